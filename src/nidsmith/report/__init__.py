@@ -1,0 +1,1 @@
+"""Results as documents, and documents as terminal text or HTML. Nothing here measures anything."""

@@ -1,0 +1,75 @@
+"""What a report says, apart from how it is shown. All strings are plain text; renderers escape them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+# A float shows with three decimals, an int with thousands separators, None as a dash.
+Cell = str | int | float | None
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A line chart. Each series is its x values and its y values."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: Mapping[str, tuple[Sequence[float], Sequence[float]]]
+    log_x: bool = False
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A bar chart. Each series has one value for each group."""
+
+    title: str
+    value_label: str
+    groups: Sequence[str]
+    series: Mapping[str, Sequence[float]]
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    title: str
+    names: Sequence[str]
+    values: Sequence[Sequence[float]]
+
+
+Chart = Lines | Bars | HeatMap
+Block = Text | Table | Chart
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One question of the first screen, answered in plain words."""
+
+    question: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str = ""
+    answers: Sequence[Answer] = ()
+    sections: Sequence[Section] = ()

@@ -1,0 +1,1 @@
+"""Tables of flows: the rows, their splits and their encodings."""
