@@ -1,0 +1,1 @@
+"""Small neural networks in JAX, and the one loop that trains a generator against a critic."""
