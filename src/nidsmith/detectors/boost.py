@@ -1,0 +1,63 @@
+"""Gradient-boosted trees: one ensemble tells attack from benign, a second names the attack."""
+
+from typing import Any
+
+import numpy as np
+
+from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.tree_import import from_lightgbm
+from nidsmith.detectors.trees import TreeEnsemble
+from nidsmith.errors import TrainingError
+
+_PARAMETERS = {
+    "learning_rate": 0.15,
+    "num_leaves": 31,
+    "max_depth": 6,
+    "min_data_in_leaf": 5,
+    "min_data_in_bin": 1,
+    "lambda_l2": 1.0,
+    "feature_fraction": 0.5,
+    # Without a cap, a leaf of a few heavily weighted rows can take a huge step.
+    "max_delta_step": 3.0,
+    "force_col_wise": True,
+    "deterministic": True,
+    # Folds and heads run side by side instead, which scales better and suits a busy machine.
+    "num_threads": 1,
+    "verbose": -1,
+}
+
+
+def boost_trees(
+    rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, seed: int, rounds: int, **parameters: Any
+) -> TreeEnsemble:
+    """Run LightGBM, by default for the log-odds of a yes-or-no target. `parameters` are LightGBM's."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise TrainingError(
+            f"LightGBM cannot load a system library ({error}). Install OpenMP: 'apt install libgomp1' on "
+            "Debian and Ubuntu, 'dnf install libgomp' on Fedora, 'brew install libomp' on macOS."
+        ) from error
+    settings = {"objective": "binary", **_PARAMETERS, "seed": seed, **parameters}
+    data = lightgbm.Dataset(rows, targets.astype(np.float32), weight=weights)
+    return from_lightgbm(lightgbm.train(settings, data, rounds))
+
+
+def fit(examples: Examples, seed: int) -> TreeEnsemble:
+    return boost_trees(examples.rows, examples.labels > 0, examples.weights, seed, rounds=150)
+
+
+def fit_namer(examples: Examples, seed: int) -> TreeEnsemble:
+    """One output for each attack class. Fitted on attack rows alone, and run on alerts alone."""
+    attacks = examples.take(examples.labels > 0)
+    return boost_trees(
+        attacks.rows,
+        attacks.labels - 1,
+        attacks.weights,
+        seed,
+        rounds=30,
+        objective="multiclass",
+        num_class=len(examples.classes) - 1,
+        learning_rate=0.25,
+        max_depth=4,
+    )

@@ -1,0 +1,56 @@
+"""Training rows as the arrays that detectors are fitted on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from nidsmith.schema.schema import Schema
+from nidsmith.table.flows import Flows
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Float32 rows, each with its place in `classes`, whose first is benign. A class may have no rows."""
+
+    schema: Schema
+    classes: tuple[str, ...]
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    observed: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, mask: np.ndarray) -> "Examples":
+        # Column by column, which keeps the rows column-major and is faster than indexing them whole.
+        rows = self.rows.T.compress(mask, axis=1).T
+        return replace(
+            self,
+            rows=rows,
+            labels=self.labels[mask],
+            weights=self.weights[mask],
+            observed=self.observed[mask],
+        )
+
+    def plus(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "Examples":
+        """With made-up rows added: they are fitted on, but never measured."""
+        return replace(
+            self,
+            rows=np.concatenate([self.rows.T, rows.T.astype(np.float32)], axis=1).T,
+            labels=np.concatenate([self.labels, labels]),
+            weights=np.concatenate([self.weights, weights]),
+            observed=np.concatenate([self.observed, np.zeros(len(rows), bool)]),
+        )
+
+
+def examples_from(flows: Flows, schema: Schema, classes: tuple[str, ...], balance: bool) -> Examples:
+    """With `balance`, a class's total weight grows as the square root of its size, not in proportion."""
+    labels = flows.classes.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
+    counts = np.bincount(labels, minlength=len(classes))
+    class_weights = np.sqrt(counts.max() / np.maximum(counts, 1)) if balance else np.ones(len(classes))
+    observed = (flows.tags["origin"] == "observed").to_numpy()
+    return Examples(
+        schema, classes, flows.to_array(schema, np.float32), labels, class_weights[labels], observed
+    )

@@ -1,0 +1,42 @@
+"""What a table must hold before it can be measured or trained on."""
+
+from dataclasses import replace
+
+from nidsmith.errors import InputError
+from nidsmith.table.flows import Flows
+
+MAX_CLASSES = 200
+
+
+def require_labelled(flows: Flows) -> Flows:
+    """The rows that have a class, with a note if others were left out."""
+    missing = flows.classes.null_count()
+    if not len(flows):
+        raise InputError(f"{flows.source} has no rows.")
+    if missing == len(flows):
+        raise InputError(
+            f"{flows.source} has no labels. Name the label column with --label, or add labels with "
+            "'nidsmith label'."
+        )
+    if not missing:
+        return flows
+    kept = flows.take(flows.classes.is_not_null().to_numpy())
+    return replace(kept, notes=(*flows.notes, f"Left out {missing:,} rows that have no label."))
+
+
+def require_trainable(flows: Flows) -> Flows:
+    flows = require_labelled(flows)
+    counts = flows.observed().class_counts()
+    if flows.benign not in counts:
+        raise InputError(
+            f"{flows.source} has no benign rows, only the classes {list(counts)[:10]}. A threshold is set on "
+            "benign rows: add some, or name their label with --benign."
+        )
+    if counts[flows.benign] < 2:
+        raise InputError(f"{flows.source} has only 1 benign row. Setting a threshold takes many: add more.")
+    if len(counts) > MAX_CLASSES:
+        raise InputError(
+            f"{flows.source} has {len(counts):,} classes, above the limit of {MAX_CLASSES}. Check that --label "
+            "names the right column."
+        )
+    return flows
