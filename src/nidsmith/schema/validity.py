@@ -5,13 +5,16 @@ Rows are float64 arrays in the schema's order, with categories as codes.
 
 import numpy as np
 
+from nidsmith.schema.feature import Feature
 from nidsmith.schema.formula import evaluate
 from nidsmith.schema.relation import Relation
 from nidsmith.schema.schema import Schema
 
 # Meters and spreadsheets round what they write, so relations hold only to these tolerances.
-RELATIVE_TOLERANCE = 1e-3
+# Some published files keep three digits, which is an error of up to 0.5%.
+RELATIVE_TOLERANCE = 6e-3
 ABSOLUTE_TOLERANCE = 1e-6
+_FLOAT_NOISE = 1e-10
 
 
 def right_side(schema: Schema, relation: Relation, rows: np.ndarray) -> np.ndarray:
@@ -43,18 +46,36 @@ def is_valid(schema: Schema, rows: np.ndarray) -> np.ndarray:
     return ~np.any([np.zeros(len(rows), bool), *violations(schema, rows).values()], axis=0)
 
 
+def bound(feature: Feature, values: np.ndarray) -> None:
+    """Round and clip one feature's values in place."""
+    np.clip(np.rint(values) if feature.is_whole else values, *feature.bounds, out=values)
+    values += 0.0  # Rounding leaves -0.0, which turns a rate into minus infinity.
+
+
+def limit_of(schema: Schema, relation: Relation, rows: np.ndarray) -> np.ndarray:
+    """The right side, as the nearest value that the feature can take without breaking the relation."""
+    limit = right_side(schema, relation, rows)
+    if not schema[relation.feature].is_whole:
+        return limit
+    if relation.op == "=":
+        return np.rint(limit) + 0.0
+    return np.floor(limit + _FLOAT_NOISE) if relation.op == "<=" else np.ceil(limit - _FLOAT_NOISE) + 0.0
+
+
+def enforce(schema: Schema, relation: Relation, rows: np.ndarray) -> None:
+    """Move one feature, in place, as little as makes the relation hold."""
+    value, limit = rows[:, schema.index[relation.feature]], limit_of(schema, relation, rows)
+    if relation.op == "=":
+        value[:] = limit
+    else:
+        np.copyto(value, limit, where=value > limit if relation.op == "<=" else value < limit)
+
+
 def repair(schema: Schema, rows: np.ndarray) -> np.ndarray:
     """Round and bound every feature, then apply the relations in order."""
     fixed = np.array(rows, dtype=np.float64, order="F")
-    for feature, value in zip(schema.features, fixed.T, strict=True):
-        np.clip(np.rint(value) if feature.is_whole else value, *feature.bounds, out=value)
+    for feature, values in zip(schema.features, fixed.T, strict=True):
+        bound(feature, values)
     for relation in schema.relations:
-        value, limit = fixed[:, schema.index[relation.feature]], right_side(schema, relation, fixed)
-        whole = schema[relation.feature].is_whole
-        if relation.op == "=":
-            value[:] = np.rint(limit) if whole else limit
-        elif relation.op == "<=":
-            np.copyto(value, np.floor(limit + ABSOLUTE_TOLERANCE) if whole else limit, where=value > limit)
-        else:
-            np.copyto(value, np.ceil(limit - ABSOLUTE_TOLERANCE) if whole else limit, where=value < limit)
+        enforce(schema, relation, fixed)
     return fixed
