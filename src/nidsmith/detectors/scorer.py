@@ -13,6 +13,9 @@ from nidsmith.errors import ModelFileError
 # Imported on demand, so that a model loads only the code that it needs.
 SCORERS = {
     "trees": "trees.TreeEnsemble",
+    "knn": "knn.Neighbours",
+    "svm": "svm.KernelMachine",
+    "mlp": "mlp.Perceptron",
 }
 # Keeps the log-odds of a probability of exactly 0 or 1 finite.
 _EPSILON = 1e-12

@@ -7,7 +7,7 @@ from nidsmith.records import Record
 
 # Each is a module of this package with `fit(examples, seed) -> Scorer`. One whose scorer has a single
 # output also has `fit_namer`.
-DETECTORS = ("boost", "forest", "tree")
+DETECTORS = ("boost", "forest", "tree", "knn", "svm", "mlp")
 DEFAULT_FALSE_ALARMS = 0.001
 
 
