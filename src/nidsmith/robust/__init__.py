@@ -1,0 +1,1 @@
+"""How easily a detector is evaded by changed feature rows, what is proved, and hardening."""
