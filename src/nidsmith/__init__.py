@@ -1,0 +1,31 @@
+"""Train, strengthen, audit, harden and run network intrusion detectors."""
+
+from importlib import import_module
+from typing import Any
+
+# Public names and their modules, imported on first use so that the command starts quickly.
+_PUBLIC = {
+    "train": "workflow.training",
+    "evaluate": "workflow.evaluation",
+    "detect": "workflow.detection",
+    "load_model": "detectors.model_file",
+    "save_model": "detectors.model_file",
+    "Model": "detectors.model",
+    "Detector": "estimator",
+    "Flows": "table.flows",
+    "NidsmithError": "errors",
+    "InputError": "errors",
+    "ModelFileError": "errors",
+    "TrainingError": "errors",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'nidsmith' has no attribute {name!r}")
+    return getattr(import_module(f"nidsmith.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -30,6 +30,10 @@ class Baseline(Record):
         shares = np.round(_counts(edges, rows) / len(rows), 5)
         return cls(tuple(map(tuple, edges.tolist())), tuple(map(tuple, shares.tolist())))
 
+    @property
+    def medians(self) -> list[float]:
+        return [edges[BINS // 2 - 1] for edges in self.edges]
+
 
 @dataclass(frozen=True)
 class Drift:

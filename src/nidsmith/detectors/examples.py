@@ -48,9 +48,11 @@ class Examples:
 def examples_from(flows: Flows, schema: Schema, classes: tuple[str, ...], balance: bool) -> Examples:
     """With `balance`, a class's total weight grows as the square root of its size, not in proportion."""
     labels = flows.classes.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
-    counts = np.bincount(labels, minlength=len(classes))
-    class_weights = np.sqrt(counts.max() / np.maximum(counts, 1)) if balance else np.ones(len(classes))
+    weights = flows.tags["weight"].to_numpy().astype(np.float64)
+    if balance:
+        totals = np.bincount(labels, weights)
+        weights *= np.sqrt(totals.max() / totals[labels])
     observed = (flows.tags["origin"] == "observed").to_numpy()
-    return Examples(
-        schema, classes, flows.to_array(schema, np.float32), labels, class_weights[labels], observed
-    )
+    # Leaf penalties are set for weights of 1 and up.
+    weights /= weights.min()
+    return Examples(schema, classes, flows.to_array(schema, np.float32), labels, weights, observed)

@@ -10,6 +10,7 @@ from nidsmith.detectors.provenance import Provenance
 from nidsmith.detectors.scorer import Scorer, attack_log_odds
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
+from nidsmith.table.keys import row_keys
 
 UNKNOWN_CLASS = "Unknown"
 HeadRole = Literal["main", "guard", "novelty"]
@@ -52,6 +53,7 @@ class Model:
 
     `classes` starts with the benign class. The namer has an output for each attack class; without one, the
     first head's outputs name the alert. `class_margins` raise the first head's threshold by attack class.
+    `fitted_keys` are the sorted hashes of the training rows, by which an evaluation knows them again.
     """
 
     schema: Schema
@@ -61,6 +63,7 @@ class Model:
     class_margins: tuple[float, ...]
     baseline: Baseline
     provenance: Provenance
+    fitted_keys: np.ndarray
 
     def __repr__(self) -> str:
         return f"Model({self.provenance.settings.detector}, meter {self.schema.meter!r}, {self.classes})"
@@ -86,6 +89,10 @@ class Model:
     def encode(self, flows: Flows) -> np.ndarray:
         return flows.to_array(self.schema, np.float32)
 
+    def was_fitted_on(self, rows: np.ndarray) -> np.ndarray:
+        keys = row_keys(_as_float32(rows))
+        return self.fitted_keys.take(np.searchsorted(self.fitted_keys, keys), mode="clip") == keys
+
     def margins(self, rows: np.ndarray) -> np.ndarray:
         """Above 0 for an alert. Cheaper than `judge`, since it names no class."""
         return self._head_margins(_as_float32(rows))[0].max(axis=0)
@@ -95,7 +102,7 @@ class Model:
         by_head, first_outputs = self._head_margins(rows)
         margin = by_head.max(axis=0)
         labels = np.where(margin > 0, len(self.classes), 0)
-        known = (by_head[[head.role != "novelty" for head in self.heads]] > 0).any(axis=0)
+        known = by_head[[head.role != "novelty" for head in self.heads]].max(axis=0, initial=0) > 0
         if known.any():
             labels[known] = 1 + attack_scores(self.namer, rows, first_outputs, known).argmax(axis=1)
         return Verdicts(margin, by_head.argmax(axis=0), labels)

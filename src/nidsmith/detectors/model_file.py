@@ -15,7 +15,7 @@ import safetensors.numpy
 from nidsmith.detectors.drift import BINS, Baseline
 from nidsmith.detectors.model import Head, HeadRole, Model
 from nidsmith.detectors.provenance import Provenance
-from nidsmith.detectors.scorer import Scorer, require, scorer_type
+from nidsmith.detectors.scorer import Scorer, require, require_array, scorer_type
 from nidsmith.errors import InputError, ModelFileError
 from nidsmith.files import PathLike, write_bytes
 from nidsmith.records import Record, parse, to_plain
@@ -59,6 +59,7 @@ def save_model(model: Model, path: PathLike) -> None:
         for part, scorer in parts.items()
         for name, array in scorer.arrays().items()
     }
+    arrays["fitted_keys"] = model.fitted_keys
     manifest = _Manifest(
         model.schema,
         model.classes,
@@ -160,6 +161,8 @@ def _build(manifest: _Manifest, arrays: Mapping[str, np.ndarray]) -> Model:
     require(
         0 < calibration.false_alarms < 1 and calibration.benign_rows > 0, "its calibration is out of range"
     )
+    keys = arrays.get("fitted_keys", np.zeros(0))
+    require_array("fitted_keys", keys, np.uint64, None)
     return Model(
         manifest.flow_schema,
         manifest.classes,
@@ -168,4 +171,5 @@ def _build(manifest: _Manifest, arrays: Mapping[str, np.ndarray]) -> Model:
         manifest.class_margins,
         baseline,
         manifest.provenance,
+        keys,
     )

@@ -48,7 +48,7 @@ def main_share(scores: np.ndarray, labels: np.ndarray, false_alarms: float) -> f
     return next((share for share in _MAIN_SHARES if mean_recall(share) >= enough), 1.0)
 
 
-def class_margin(margins: np.ndarray, correct: np.ndarray, weights: np.ndarray, support: int) -> float:
+def class_margin(margins: np.ndarray, correct: np.ndarray, weights: np.ndarray, support: float) -> float:
     """How much to raise the threshold of one class for the best F1.
 
     The arrays describe the alerts named as that class; `support` is how many rows it really has.
@@ -57,7 +57,7 @@ def class_margin(margins: np.ndarray, correct: np.ndarray, weights: np.ndarray, 
         return 0.0
     order = np.argsort(-margins, kind="stable")
     ranked = margins[order]
-    f1 = 2 * np.cumsum(correct[order]) / (np.cumsum(weights[order]) + support)
+    f1 = 2 * np.cumsum((weights * correct)[order]) / (np.cumsum(weights[order]) + support)
     # No threshold can part equal scores.
     f1[:-1][ranked[:-1] == ranked[1:]] = 0
     best = int(f1.argmax())

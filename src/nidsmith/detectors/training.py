@@ -9,16 +9,18 @@ import numpy as np
 
 from nidsmith import progress
 from nidsmith.detectors import novelty
+from nidsmith.detectors.calibration import set_thresholds
 from nidsmith.detectors.drift import Baseline
 from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.detectors.model import Head, HeadRole, Model, attack_scores
-from nidsmith.detectors.provenance import Calibration, Provenance, library_versions
+from nidsmith.detectors.provenance import Provenance, library_versions
 from nidsmith.detectors.scorer import Scorer, attack_log_odds
 from nidsmith.detectors.settings import TrainingSettings
-from nidsmith.detectors.thresholds import class_margin, main_share, shared_thresholds
+from nidsmith.detectors.thresholds import class_margin, main_share
 from nidsmith.executors import open_executor
 from nidsmith.table.arrays import with_categories
 from nidsmith.table.flows import Flows
+from nidsmith.table.keys import row_keys
 from nidsmith.table.labelled import require_trainable
 from nidsmith.table.splits import assign_folds
 
@@ -98,19 +100,19 @@ class Draft:
         measured = self.folds >= 0
         labels = self.examples.labels[measured]
         scores = np.array([attack_log_odds(head.held_out[measured]) for head in self.heads])
-        benign_scores = scores[:, labels == 0]
-        shares = self._shares(scores[0], labels)
-        thresholds = shared_thresholds(benign_scores, shares, self.settings.false_alarms)
-        alarms = int((benign_scores > thresholds[:, None]).any(axis=0).sum())
         heads = tuple(
-            Head(head.plan.name, head.plan.role, head.scorer, float(threshold), float(share))
-            for head, threshold, share in zip(self.heads, thresholds, shares, strict=True)
+            Head(head.plan.name, head.plan.role, head.scorer, share=float(share))
+            for head, share in zip(self.heads, self._shares(scores[0], labels), strict=True)
         )
+        heads, calibration = set_thresholds(heads, scores[:, labels == 0], self.settings.false_alarms)
+        keys = row_keys(self.examples.rows)[self.examples.observed]
         provenance = Provenance(
             self.settings,
-            Calibration(self.settings.false_alarms, benign_scores.shape[1], alarms),
+            calibration,
             self.flows.observed().class_counts(),
-            hashlib.sha256(np.asfortranarray(self.examples.rows).T.data).hexdigest(),
+            hashlib.sha256(
+                keys.tobytes() + self.examples.labels[self.examples.observed].tobytes()
+            ).hexdigest(),
             self.flows.layout,
             self.steps,
             library_versions(),
@@ -120,10 +122,19 @@ class Draft:
             self.examples.classes,
             heads,
             self.namer,
-            self._class_margins(scores[0] - thresholds[0], labels),
+            self._class_margins(scores[0] - heads[0].threshold, labels),
             Baseline.of(self.examples.take(measured & (self.examples.labels == 0)).rows),
             provenance,
+            np.unique(keys),
         )
+
+    def held_out_alerts(self, model: Model) -> np.ndarray:
+        """Which examples raise an alert in cross-validation, at the thresholds of the finished `model`.
+
+        Thresholds of single classes are not applied. Only rows whose fold is 0 or more have a meaning.
+        """
+        pairs = zip(self.heads, model.heads, strict=True)
+        return np.any([attack_log_odds(fit.held_out) > head.threshold for fit, head in pairs], axis=0)
 
     def _shares(self, main_scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         others = np.array([head.plan.weight for head in self.heads[1:]])
@@ -137,12 +148,11 @@ class Draft:
         if self.held_out_names is None or self.settings.benign_share is None:
             return (0.0,) * len(attack_classes)
         named = np.where(margins > 0, self.held_out_names[self.folds >= 0], 0)
-        odds = self.settings.benign_share / (1 - self.settings.benign_share)
-        weights = np.where(labels == 0, odds * (labels > 0).sum() / (labels == 0).sum(), 1.0)
+        weights = self.flows.tags["weight"].to_numpy()[self.folds >= 0].astype(np.float64)
+        totals, share = np.bincount(labels, weights, len(self.examples.classes)), self.settings.benign_share
+        weights[labels == 0] *= share / (1 - share) * totals[1:].sum() / totals[0]
         return tuple(
-            class_margin(
-                margins[named == k], labels[named == k] == k, weights[named == k], (labels == k).sum()
-            )
+            class_margin(margins[named == k], labels[named == k] == k, weights[named == k], totals[k])
             for k in attack_classes
         )
 

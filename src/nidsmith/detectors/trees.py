@@ -85,7 +85,7 @@ class TreeEnsemble(Scorer):
         require_array("threshold", self.threshold, np.float32, nodes)
         require_array("nan_right", self.nan_right, np.bool_, nodes)
         require_array("value", self.value, np.float64, nodes, None)
-        sizes = np.diff(self.bounds.astype(np.int64))
+        sizes: np.ndarray = np.diff(self.bounds.astype(np.int64))
         require(self.bounds[0] == 0 and self.bounds[-1] == nodes and sizes.min() > 0, "trees overlap")
         require(self.output.min() >= 0 and self.outputs <= MAX_OUTPUTS, "a tree's output is out of range")
         require(self.feature.min() >= 0 and self.feature.max() < feature_count, "a tree reads no feature")

@@ -20,6 +20,14 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     note: str = ""
 
+    def numeric_columns(self) -> list[bool]:
+        """Which columns hold figures only, written out or not, and so are aligned to the right."""
+        return [
+            all(not isinstance(row[place], str) or not row[place][:1].isalpha() for row in self.rows)
+            and place > 0
+            for place in range(len(self.headings))
+        ]
+
 
 @dataclass(frozen=True)
 class Lines:

@@ -15,7 +15,15 @@ from nidsmith.table.layout import Layout
 
 Origin = Literal["observed", "synthetic", "perturbed"]
 ORIGIN = pl.Enum(["observed", "synthetic", "perturbed"])
-TAGS = pl.Schema({"class": pl.String(), "label": pl.String(), "time": pl.Datetime("us"), "origin": ORIGIN})
+TAGS = pl.Schema(
+    {
+        "class": pl.String(),
+        "label": pl.String(),
+        "time": pl.Datetime("us"),
+        "origin": ORIGIN,
+        "weight": pl.Float32(),
+    }
+)
 
 
 def make_tags(
@@ -25,13 +33,17 @@ def make_tags(
     times: pl.Series | None = None,
     origin: Origin = "observed",
 ) -> pl.DataFrame:
-    """What is known of each row besides its features. `labels` are the file's own; `classes` group them."""
+    """What is known of each row besides its features. `labels` are the file's own; `classes` group them.
+
+    A row's weight is how many rows it stands for: above 1 only in a sample of a larger table.
+    """
     given = {"class": classes, "label": classes if labels is None else labels, "time": times}
     columns = [
         pl.Series(name, [], TAGS[name]).clear(rows) if values is None else pl.Series(name, values, TAGS[name])
         for name, values in given.items()
     ]
-    return pl.DataFrame([*columns, pl.Series("origin", [origin], ORIGIN).new_from_index(0, rows)])
+    constants = [pl.Series("origin", [origin], ORIGIN), pl.Series("weight", [1.0], pl.Float32)]
+    return pl.DataFrame([*columns, *(constant.new_from_index(0, rows) for constant in constants)])
 
 
 @dataclass(frozen=True, eq=False)

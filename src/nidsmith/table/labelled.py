@@ -36,7 +36,7 @@ def require_trainable(flows: Flows) -> Flows:
         raise InputError(f"{flows.source} has only 1 benign row. Setting a threshold takes many: add more.")
     if len(counts) > MAX_CLASSES:
         raise InputError(
-            f"{flows.source} has {len(counts):,} classes, above the limit of {MAX_CLASSES}. Check that --label "
-            "names the right column."
+            f"{flows.source} has {len(counts):,} classes, above the limit of {MAX_CLASSES}. Check that "
+            "--label names the right column."
         )
     return flows

@@ -7,6 +7,7 @@ import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.table.flows import Flows
+from nidsmith.table.keys import row_keys
 
 TEST_SHARE = 0.2
 _MIN_TIMED_SHARE = 0.9
@@ -23,21 +24,8 @@ class Split:
     description: str
 
 
-def row_keys(flows: Flows) -> np.ndarray:
-    """A 64-bit key for each row: equal for rows that a detector, which reads float32, cannot tell apart."""
-    keys = np.zeros(len(flows), np.uint64)
-    for feature in flows.schema.features:
-        column = flows.features[feature.name]
-        if feature.kind == "category":
-            bits = column.cast(pl.String).hash().to_numpy()
-        else:
-            # Adding zero turns -0.0 into 0.0; every NaN gets one bit pattern.
-            values = column.cast(pl.Float64).cast(pl.Float32).to_numpy() + np.float32(0)
-            bits = np.where(np.isnan(values), np.float32("nan"), values).view(np.uint32)
-        keys ^= bits
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(29)
-    return keys
+def _keys(flows: Flows) -> np.ndarray:
+    return row_keys(flows.with_own_categories().to_array(dtype=np.float32))
 
 
 def _first_twin(keys: np.ndarray) -> np.ndarray:
@@ -52,7 +40,7 @@ def _position_in_class(flows: Flows, order: np.ndarray) -> tuple[np.ndarray, np.
     Identical rows count once, and take the rank of whichever comes first in `order`.
     """
     twin = np.empty(len(flows), np.int64)
-    twin[order] = order[_first_twin(row_keys(flows)[order])]
+    twin[order] = order[_first_twin(_keys(flows)[order])]
     leaders = order[twin[order] == order]
     ranked = pl.DataFrame({"class": flows.classes.gather(leaders)}).select(
         rank=pl.int_range(pl.len()).over("class"), size=pl.len().over("class")
@@ -131,7 +119,7 @@ def _held_out_groups(flows: Flows, column: str, order: np.ndarray, share: float)
             f"--split group:{column} leaves no test rows: every group holds over half of some class. "
             "Choose a column with more groups."
         )
-    keys, held_out = row_keys(flows), chosen[groups]
+    keys, held_out = _keys(flows), chosen[groups]
     return held_out & ~np.isin(keys, keys[~held_out])
 
 

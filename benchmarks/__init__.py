@@ -1,0 +1,1 @@
+"""Speed, memory and quality beside peers. Run `make bench`, or `python -m benchmarks NAME...`."""

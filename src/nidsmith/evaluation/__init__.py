@@ -1,0 +1,1 @@
+"""Measurements of detectors and of synthetic rows, on observed rows only."""

@@ -1,0 +1,52 @@
+"""What every command's result can do: show itself in a terminal or a notebook, and save itself."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+from nidsmith.files import PathLike, write_bytes
+from nidsmith.records import to_json
+from nidsmith.report.document import Document
+
+REPORT_FILES = ("report.html", "report.json")
+
+
+class Result(ABC):
+    @abstractmethod
+    def document(self) -> Document:
+        """Everything that the result has to say."""
+
+    def summary(self) -> Document:
+        """What a terminal shows."""
+        return self.document()
+
+    def to_json(self) -> str:
+        return to_json(self)
+
+    def write_report(self, folder: PathLike) -> Path:
+        """Write report.html and report.json into `folder`, and return the first one's path."""
+        from nidsmith.report.html import to_html
+
+        page, data = (Path(folder) / name for name in REPORT_FILES)
+        html = to_html(self.document())
+        write_bytes(data, f"{self.to_json()}\n".encode())
+        write_bytes(page, html.encode())
+        return page
+
+    def __rich__(self) -> Any:
+        from nidsmith.report.terminal import to_terminal
+
+        return to_terminal(self.summary())
+
+    def __str__(self) -> str:
+        from rich.console import Console
+
+        console = Console(width=110, color_system=None, force_jupyter=False)
+        with console.capture() as capture:
+            console.print(self)
+        return capture.get().rstrip()
+
+    def _repr_html_(self) -> str:
+        from nidsmith.report.html import to_html_fragment
+
+        return to_html_fragment(self.document())
