@@ -106,5 +106,5 @@ def test_thinning_spares_small_classes_and_keeps_total_weights():
 
 
 def test_scoring_imports_no_training_library():
-    code = "import sys, nidsmith.detectors.mlp, nidsmith.detectors.svm; print({'jax', 'sklearn'} & {*sys.modules})"
+    code = "import sys; from nidsmith.detectors import mlp, svm; print({'jax', 'sklearn'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

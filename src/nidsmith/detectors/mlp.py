@@ -51,7 +51,7 @@ def _through(layer: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 
 
 def fit(examples: Examples, seed: int, log: bool = True) -> Perceptron:
-    """Beyond MAX_ROWS rows, the largest classes are thinned. The first fit of a shape compiles for a second."""
+    """Beyond MAX_ROWS rows, the largest classes are thinned."""
     from nidsmith.detectors.mlp_training import train
 
     rng = np.random.default_rng(seed)

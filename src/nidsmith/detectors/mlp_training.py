@@ -50,7 +50,7 @@ def _descend(network: Network, points: Any, labels: Any, batches: Any, steps: An
     def loss(network: Network, batch: jax.Array) -> jax.Array:
         hidden = jax.nn.relu(network[0](points[batch]))
         logits = forward(network[1:], hidden, partial(jax.nn.leaky_relu, negative_slope=leak))
-        return optax.softmax_cross_entropy(logits, jax.nn.one_hot(labels[batch], logits.shape[1])).mean()
+        return optax.softmax_cross_entropy_with_integer_labels(logits, labels[batch].astype("int32")).mean()
 
     optimizer = optax.adamw(rate, weight_decay=_DECAY)
 

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.forest_growing import grow_forest
+from nidsmith.schema.feature import Feature
+from nidsmith.schema.schema import Schema
+
+
+def examples(rows, labels, weights=None):
+    rows = np.asarray(rows, np.float32)
+    schema = Schema("unknown", tuple(Feature(f"x{place}") for place in range(rows.shape[1])))
+    weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)
+    return Examples(schema, ("Benign", "A", "B"), rows, np.asarray(labels), weights, np.ones(len(rows), bool))
+
+
+def test_scores_as_scikit_learns_forest_does():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3000, 6)).astype(np.float32)
+    labels = (rows[:, 0] * rows[:, 1] + 0.3 * rng.normal(size=3000) > 0) * np.where(rows[:, 2] > 1, 2, 1)
+    ours = grow_forest(examples(rows[:2000], labels[:2000]), 0)
+    theirs = RandomForestClassifier(random_state=0).fit(rows[:2000], labels[:2000])
+    ours.check(6)
+    assert np.abs(ours.predict(rows[2000:]) - theirs.predict_proba(rows[2000:])).mean() < 0.035
+    assert len(ours.left) == pytest.approx(sum(tree.tree_.node_count for tree in theirs), rel=0.1)
+
+
+def test_parts_one_value_from_its_neighbours_among_thousands():
+    values = np.concatenate([np.arange(20_000), np.full(30, 8080)])[:, None]
+    forest = grow_forest(examples(values, (values[:, 0] == 8080).astype(int)), 0, trees=15)
+    assert forest.predict(np.float32([[8079], [8080], [8081]])).argmax(axis=1).tolist() == [0, 1, 0]
+
+
+def test_learns_from_nan_and_infinity():
+    rows = np.repeat([[np.nan], [1.0], [np.inf]], 30, axis=0)
+    forest = grow_forest(examples(rows, np.repeat([0, 1, 2], 30)), 0, trees=5)
+    forest.check(1)
+    assert forest.predict(rows[::30]) == pytest.approx(np.eye(3))
+
+
+def test_weights_decide_between_equal_rows():
+    forest = grow_forest(examples(np.zeros((400, 2)), [0, 1] * 200, [1, 3] * 200), 0)
+    assert forest.predict(np.zeros((1, 2)))[0] == pytest.approx([0.25, 0.75, 0], abs=0.02)
