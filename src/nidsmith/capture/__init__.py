@@ -1,0 +1,1 @@
+"""Packets to flows: capture files, the flow meter, and a simulated capture."""

@@ -1,0 +1,202 @@
+"""Finding the frames in a pcap or pcapng stream that arrives in pieces of any size."""
+
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+
+from nidsmith.capture.compiled import Struct, kernel, step
+from nidsmith.capture.magic import PCAP, PCAPNG, starts_capture
+from nidsmith.errors import InputError
+
+MAX_RECORD_BYTES = 16 << 20
+MAX_INTERFACES = 4096
+FRAMES_AT_ONCE = 4096
+# The end of the year 9999. A later time cannot be written as a date.
+LAST_SECOND = 253_402_300_799
+
+# `start` is the frame's place in the buffer; `captured` falls short of `length` under a snap length.
+FRAME = np.dtype([(name, "i8") for name in ("time", "start", "captured", "length", "link")])
+INTERFACE = np.dtype([(name, "i8") for name in ("link", "ticks_per_second", "offset_seconds")])
+
+SECTION, DESCRIPTION, OLD_PACKET, SIMPLE_PACKET, PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+RESOLUTION_OPTION, OFFSET_OPTION = 9, 14
+# Why a walk stopped.
+NEEDS_BYTES, FULL, HEADER, DAMAGED = range(4)
+
+
+class Container:
+    """Reads one capture. After damage it sets `damaged_at` and ignores the rest: records carry no marks."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.damaged_at: int | None = None
+        self._buffer = bytearray()
+        self._consumed = 0
+        self._order = ""
+        self._pcapng = False
+        self._interfaces = np.zeros(MAX_INTERFACES, INTERFACE)
+        self._interface_count = 0
+        self._frames = np.zeros(FRAMES_AT_ONCE, FRAME)
+        self._time = 0
+
+    @property
+    def started(self) -> bool:
+        return bool(self._order)
+
+    @property
+    def waiting_bytes(self) -> int:
+        """The size of the incomplete record at the end of what was fed."""
+        return len(self._buffer)
+
+    def feed(self, chunk: bytes) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield bytes with the frames that they hold. Both are valid until the next step only."""
+        if self.damaged_at is not None:
+            return
+        self._buffer += chunk
+        if not self.started and not self._read_file_header():
+            return
+        data = np.frombuffer(self._buffer, np.uint8)
+        place, stop = 0, FULL
+        while stop in (FULL, HEADER):
+            interfaces = self._interfaces[: self._interface_count]
+            place, count, stop = _walk(
+                data, place, self._pcapng, self._order == ">", interfaces, self._time, self._frames
+            )
+            if count:
+                self._time = int(self._frames["time"][count - 1])
+                yield data, self._frames[:count]
+            if stop == HEADER:
+                place, stop = self._read_header_block(place)
+        if stop == DAMAGED:
+            self.damaged_at = self._consumed + place
+        if place:
+            self._buffer = self._buffer[place:]
+            self._consumed += place
+
+    def _read_file_header(self) -> bool:
+        magic = bytes(self._buffer[:4])
+        if len(magic) == 4 and not starts_capture(magic):
+            raise InputError(
+                f"{self.name} is not a capture: it starts with {magic!r}, not as pcap or pcapng does. "
+                "Convert other capture formats with 'editcap -F pcapng'."
+            )
+        if len(self._buffer) < 24:
+            return False
+        if magic == PCAPNG:
+            self._pcapng, self._order = True, "<"
+            return True
+        self._order, ticks = PCAP[magic]
+        (link,) = struct.unpack_from(f"{self._order}I", self._buffer, 20)
+        self._interfaces[0], self._interface_count = (link & 0xFFFF, ticks, 0), 1
+        del self._buffer[:24]
+        self._consumed = 24
+        return True
+
+    def _read_header_block(self, place: int) -> tuple[int, int]:
+        """Take in the section or interface block at `place`. Returns the next place and how to go on."""
+        section = self._buffer[place : place + 4] == PCAPNG
+        order = self._order
+        if section:
+            mark = bytes(self._buffer[place + 8 : place + 12])
+            order = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}.get(mark, "")
+        size = struct.unpack_from(f"{order}I", self._buffer, place + 4)[0] if order else 0
+        if not 20 <= size <= MAX_RECORD_BYTES or size % 4:
+            return place, DAMAGED
+        if place + size > len(self._buffer):
+            return place, NEEDS_BYTES
+        if section:
+            self._order, self._interface_count = order, 0
+        elif self._interface_count == MAX_INTERFACES:
+            return place, DAMAGED
+        else:
+            body = self._buffer[place + 8 : place + size - 4]
+            self._interfaces[self._interface_count] = _describe_interface(body, order)
+            self._interface_count += 1
+        return place + size, HEADER
+
+
+def _describe_interface(body: bytearray, order: str) -> tuple[int, int, int]:
+    ticks, offset, place = 10**6, 0, 8
+    while place + 4 <= len(body):
+        code, size = struct.unpack_from(f"{order}HH", body, place)
+        value = body[place + 4 : place + 4 + size]
+        if code == RESOLUTION_OPTION and len(value) == 1:
+            ticks = min((2 if value[0] & 0x80 else 10) ** (value[0] & 0x7F), 10**18)
+        elif code == OFFSET_OPTION and len(value) == 8:
+            offset = max(-LAST_SECOND, min(struct.unpack(f"{order}q", value)[0], LAST_SECOND))
+        place += 4 + (size + 3) // 4 * 4
+    return struct.unpack_from(f"{order}H", body)[0], ticks, offset
+
+
+@step
+def _word(data: np.ndarray, at: int, big_endian: bool) -> int:
+    a, b, c, d = np.int64(data[at]), np.int64(data[at + 1]), np.int64(data[at + 2]), np.int64(data[at + 3])
+    return int(a << 24 | b << 16 | c << 8 | d if big_endian else d << 24 | c << 16 | b << 8 | a)
+
+
+@step
+def _microseconds(seconds: int, ticks: int, interface: Struct) -> int:
+    rate = interface.ticks_per_second
+    if ticks >= rate:
+        seconds, ticks = min(seconds + ticks // rate, LAST_SECOND), ticks % rate
+    if rate != 10**6:
+        ticks = ticks * 10**6 // rate if rate <= 10**12 else ticks // (rate // 10**6)
+    return int(max(0, min(seconds + interface.offset_seconds, LAST_SECOND)) * 10**6 + ticks % 10**6)
+
+
+@kernel
+def _walk(
+    data: np.ndarray,
+    place: int,
+    pcapng: bool,
+    big_endian: bool,
+    interfaces: np.ndarray,
+    time: int,
+    frames: np.ndarray,
+) -> tuple[int, int, int]:
+    """Fill `frames` from `place` on. Returns the place reached, the frames found and the reason to stop."""
+    count = 0
+    while count < len(frames):
+        if place + (12 if pcapng else 16) > len(data):
+            return place, count, NEEDS_BYTES
+        first, second = _word(data, place, big_endian), _word(data, place + 4, big_endian)
+        third = _word(data, place + 8, big_endian)
+        if pcapng and first in (SECTION, DESCRIPTION):
+            return place, count, HEADER
+        size = second if pcapng else 16 + third
+        if size > MAX_RECORD_BYTES or (pcapng and (size < 12 or size % 4)):
+            return place, count, DAMAGED
+        if place + size > len(data):
+            return place, count, NEEDS_BYTES
+        if not pcapng:
+            source, start, captured = 0, 16, third
+            length = _word(data, place + 12, big_endian)
+            # A run of zeros, as a crash leaves at the end of a file, would pass for empty packets.
+            if length == 0 and captured == 0 and first == 0:
+                return place, count, DAMAGED
+            time = _microseconds(first, second, interfaces[0])
+        elif first == SIMPLE_PACKET:
+            # It has no time of its own, and takes that of the packet before.
+            if size < 16 or len(interfaces) == 0:
+                return place, count, DAMAGED
+            source, start, captured, length = 0, 12, min(third, size - 16), third
+        elif first in (PACKET, OLD_PACKET):
+            source = third if first == PACKET else third >> 16 if big_endian else third & 0xFFFF
+            if size < 32 or source >= len(interfaces):
+                return place, count, DAMAGED
+            start, captured = 28, _word(data, place + 20, big_endian)
+            length = _word(data, place + 24, big_endian)
+            if captured > size - 32:
+                return place, count, DAMAGED
+            high = _word(data, place + 12, big_endian) & 0x7FFFFFFF
+            time = _microseconds(0, high << 32 | _word(data, place + 16, big_endian), interfaces[source])
+        else:
+            place += size
+            continue
+        frame = frames[count]
+        frame.time, frame.start, frame.link = time, place + start, interfaces[source].link
+        frame.captured, frame.length = captured, max(length, captured)
+        place += size
+        count += 1
+    return place, count, FULL

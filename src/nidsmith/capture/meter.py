@@ -1,0 +1,108 @@
+"""The flow meter: bytes of a capture go in, tables of closed flows come out."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from nidsmith.capture.account import Account
+from nidsmith.capture.container import FRAMES_AT_ONCE, Container
+from nidsmith.capture.decode import FRAGMENT, FRAGMENT_SLOTS, PACKET, SKIP_REASONS, decode
+from nidsmith.capture.features import describe, packet_counts
+from nidsmith.capture.flow_table import END_OF_TIME, FlowTable
+from nidsmith.capture.profiles import Profile
+from nidsmith.capture.tally import FLOW, LENGTH, TOTAL
+from nidsmith.errors import InputError
+
+# About 300 MB when full.
+MAX_OPEN_FLOWS = 500_000
+BATCH_FLOWS = 16_384
+ALONE = "alone in its flow, which the 2017 meter dropped"
+
+
+class Meter:
+    """Meters one capture. The flows do not depend on how its bytes are cut into chunks.
+
+    `feed`, `wait` and `finish` yield full batches of flows; `take` gives those that have closed since.
+    """
+
+    def __init__(self, profile: Profile, name: str = "the capture", capacity: int = MAX_OPEN_FLOWS) -> None:
+        self._profile = profile
+        self._container = Container(name)
+        self._table = FlowTable(profile.is_original, capacity)
+        self._packets = np.zeros(FRAMES_AT_ONCE, PACKET)
+        self._fragments = np.zeros(FRAGMENT_SLOTS, FRAGMENT)
+        self._outcomes = np.zeros(len(SKIP_REASONS) + 1, np.int64)
+        self._closed: list[np.ndarray] = []
+        self._time = self._waiting = self._flows = self._in_flows = self._payload = self._alone = 0
+        self._fault: str | None = None
+
+    @property
+    def has_flows(self) -> bool:
+        return self._waiting > 0
+
+    @property
+    def is_damaged(self) -> bool:
+        return self._container.damaged_at is not None
+
+    @property
+    def account(self) -> Account:
+        """Complete after `finish` and `take`; until then some packets are in open flows."""
+        skipped = {reason: int(self._outcomes[outcome]) for outcome, reason in SKIP_REASONS.items()}
+        return Account(
+            self._container.name,
+            int(self._outcomes.sum()),
+            self._in_flows,
+            self._payload,
+            self._flows,
+            {reason: count for reason, count in (skipped | {ALONE: self._alone}).items() if count},
+            self._table.evicted,
+            self._fault,
+        )
+
+    def feed(self, chunk: bytes) -> Iterator[pl.DataFrame]:
+        for data, frames in self._container.feed(chunk):
+            count = decode(data, frames, self._fragments, self._outcomes, self._packets)
+            self._time = int(frames["time"][-1])
+            yield from self._gather(self._table.add(self._packets[:count]))
+
+    def wait(self, seconds: float) -> Iterator[pl.DataFrame]:
+        """Close the flows that are due once `seconds` have passed since the last packet."""
+        # Half a record means a slow pipe, not a quiet network.
+        if not self._container.waiting_bytes:
+            yield from self._gather(self._table.expire(self._time + int(seconds * 1e6)))
+
+    def finish(self, fault: str | None = None) -> Iterator[pl.DataFrame]:
+        """Close every flow. `fault` says why the bytes ended early, if they did."""
+        if not self._container.started:
+            found = fault or f"ends after {self._container.waiting_bytes} bytes"
+            raise InputError(f"{self._container.name} {found}, before a capture's header is complete.")
+        if self.is_damaged:
+            fault = f"is damaged at byte {self._container.damaged_at:,}"
+        elif self._container.waiting_bytes and not fault:
+            fault = "is cut off in the middle of a packet"
+        self._fault = fault
+        yield from self._gather(self._table.expire(END_OF_TIME))
+
+    def take(self) -> pl.DataFrame:
+        # As bytes, because NumPy copies records field by field.
+        flows = np.concatenate([part.view(np.uint8) for part in self._closed or [np.zeros(0, FLOW)]]).view(
+            FLOW
+        )
+        self._closed, self._waiting = [], 0
+        frame = describe(flows, self._profile, self._flows + 1)
+        self._flows += len(flows)
+        self._in_flows += int(packet_counts(flows).sum())
+        self._payload += int(flows["series"][:, LENGTH : LENGTH + 2, TOTAL].sum())
+        return frame
+
+    def _gather(self, parts: Iterable[np.ndarray]) -> Iterator[pl.DataFrame]:
+        for flows in parts:
+            if self._profile.is_original:
+                kept = packet_counts(flows) > 1
+                self._alone += len(flows) - int(kept.sum())
+                flows = flows[kept]
+            self._closed.append(flows)
+            self._waiting += len(flows)
+            if self._waiting >= BATCH_FLOWS:
+                yield self.take()
