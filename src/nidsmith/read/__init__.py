@@ -1,0 +1,1 @@
+"""Reading flow files, logs and frames."""

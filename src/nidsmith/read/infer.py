@@ -1,0 +1,201 @@
+"""A schema for a table that matches no known format, from its headings and a sample of its rows."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from nidsmith.errors import InputError
+from nidsmith.read.catalog import any_table, find, key
+from nidsmith.read.labels import BENIGN_WORDS, Labeller, find_benign
+from nidsmith.read.limits import MAX_CATEGORIES
+from nidsmith.read.recognise import named_columns
+from nidsmith.read.times import TIME_PATTERN
+from nidsmith.read.values import MISSING, as_names, decimal_mark, to_numbers
+from nidsmith.schema.feature import Feature
+from nidsmith.schema.schema import UNKNOWN_METER, Schema
+from nidsmith.table.layout import Column, Layout, Role
+
+_ADDRESS = r"(?i)^\s*(\d{1,3}(\.\d{1,3}){3}([:/]\d+)?|[0-9a-f]*::[0-9a-f:.]*|([0-9a-f]{1,4}[:-]){5,7}[0-9a-f]{1,4})\s*$"
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid|ip|mac|addr|address))$|[a-z](Id|ID|IP)$")
+_LABEL_NAME = re.compile(
+    r"(?i)(^|[\W_])(label(s|led)?|attack(_?(cat|type|name))?|sub_?category)([\W_]?\d*|[\W_](id|code|name|num|enc|encoded|bin|binary|multi))$"
+)
+# Below this many rows, a column can look like an identifier or like the label by chance.
+_FEW_ROWS = 20
+FEW_VALUES = 64
+
+
+def infer(
+    sample: pl.DataFrame, source: str, label: str | None, benign: str | None
+) -> tuple[Schema, Layout, list[str]]:
+    """The schema, the columns' roles, and notes on the columns that their values kept from being features."""
+    columns = named_columns(sample.columns, any_table())
+    decimal = decimal_mark((sample[h] for h in sample.columns if h not in columns), source)
+    label, verdict = (label, None) if label else _find_labels(sample)
+    layout, is_attack = Layout(), None
+    if label:
+        found = (
+            benign
+            or find_benign(sample[label])
+            or (verdict and _benign_by_verdict(sample[label], sample[verdict]))
+        )
+        layout = Layout(benign=found or "Benign", classes={benign: benign} if benign else {})
+        classes, _ = Labeller(any_table(), layout).read(sample[label], sample[verdict] if verdict else None)
+        is_attack = classes != layout.benign
+        columns[label] = Column(label, "label")
+    features, notes = [], []
+    for cells in sample:
+        heading = cells.name
+        if heading == label:
+            continue
+        numbers, bad = to_numbers(cells, decimal)
+        is_numeric = bad is None or bad.sum() <= 0.05 * cells.count()
+        values = numbers.cast(pl.Float64).fill_nan(None) if is_numeric else _texts(cells)
+        role, reason = (columns[heading].role, "") if heading in columns else _role_by_content(values)
+        if is_attack is not None and role in ("feature", "ignored"):
+            verdicts = _verdicts(as_names(cells), is_attack)
+            if verdicts or (role == "feature" and _restates(values, classes, is_attack)):
+                columns[heading] = Column(
+                    heading, "verdict" if heading == verdict else "ignored", verdicts=verdicts
+                )
+                notes.append(f"{heading!r} is not a feature: it restates the label.")
+                continue
+        if reason:
+            notes.append(f"{heading!r} is not a feature: {reason}.")
+        columns.setdefault(heading, Column(heading, role, heading if role == "feature" else ""))
+        if role == "feature":
+            features.append(_feature(values))
+    if not features:
+        raise InputError(
+            f"{source} has no column that can be a feature. {' '.join(notes)} Name some with --schema."
+        )
+    ordered = tuple(columns[heading] for heading in sample.columns)
+    return Schema(UNKNOWN_METER, tuple(features)), replace(layout, columns=ordered), notes
+
+
+def _find_labels(sample: pl.DataFrame) -> tuple[str | None, str | None]:
+    """The label column and, where that refines a column of two values, the coarser one."""
+    named = [h for h in find(sample.columns, any_table().label) if sample[h].count()]
+    named = named or [
+        h for h in sample.columns if _LABEL_NAME.search(h) and sample[h].n_unique() <= FEW_VALUES
+    ]
+    texts = [
+        cells.name for cells in reversed(sample.get_columns()) if to_numbers(cells.head(200))[1] is not None
+    ]
+    worded = [
+        h
+        for h in texts
+        if sample[h].n_unique() <= FEW_VALUES and key(find_benign(sample[h]) or "") in BENIGN_WORDS[:4]
+    ]
+    if not named:
+        return next(iter(worded), None), None
+    first = sample[named[0]].drop_nulls()
+    if first.n_unique() == 2 and find_benign(first):
+        for finer in dict.fromkeys([*named[1:], *find(worded, ["category", "type"]), *worded]):
+            pairs = sample.select(finer, named[0]).drop_nulls(named[0]).n_unique()
+            if finer != named[0] and 2 < sample[finer].n_unique() == pairs <= FEW_VALUES:
+                return finer, named[0]
+    return named[0], None
+
+
+def _benign_by_verdict(labels: pl.Series, verdicts: pl.Series) -> str | None:
+    word = find_benign(verdicts)
+    return word if word and word[0].isalpha() and key(word) in BENIGN_WORDS[:4] else None
+
+
+def _texts(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_temporal():
+        return cells
+    texts = cells.cast(pl.String).str.strip_chars()
+    return texts.set(texts.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+
+
+def _role_by_content(column: pl.Series) -> tuple[Role, str]:
+    values = column.drop_nulls()
+    rows, distinct = len(values), values.n_unique()
+    if not rows:
+        return "ignored", "it is empty"
+    if values.dtype.is_temporal() or (values.dtype == pl.String and _mostly(values, TIME_PATTERN)):
+        return "time", ""
+    if _LABEL_NAME.search(column.name) and distinct <= FEW_VALUES:
+        return "ignored", "it is named like a second label"
+    if values.dtype == pl.String:
+        if _mostly(values, _ADDRESS):
+            return "identifier", "it holds addresses"
+        if _mostly(values, r"^\d\d?:\d\d"):
+            return "ignored", "it holds times of day"
+        if distinct > max(_FEW_ROWS, rows / 2) or distinct > MAX_CATEGORIES:
+            return "identifier", f"it has {distinct:,} different texts, such as {values[0]!r:.40}"
+    elif _is_epoch(values):
+        return "time", "it holds times since 1970"
+    elif _numbers_rows(values):
+        return "identifier", "it numbers the rows"
+    if _ID_NAME.search(column.name) and distinct > 2 and (values.dtype == pl.String or _is_whole(values)):
+        return "identifier", "it is named like an identifier"
+    return "feature", ""
+
+
+def _mostly(texts: pl.Series, pattern: str) -> bool:
+    return 2 * texts.head(5000).str.contains(pattern).sum() > min(len(texts), 5000)
+
+
+def _is_whole(numbers: pl.Series) -> bool:
+    return bool((numbers == numbers.round()).all())
+
+
+def _is_epoch(numbers: pl.Series) -> bool:
+    """All within five years of each other, between 1998 and 2040, in any unit from seconds to nanoseconds."""
+    low, high = numbers.to_numpy().min(), numbers.to_numpy().max()
+    return any(
+        0.9e9 < low / unit < high / unit < min(2.2e9, low / unit + 1.6e8) for unit in (1, 1e3, 1e6, 1e9)
+    )
+
+
+def _numbers_rows(numbers: pl.Series) -> bool:
+    """Whole numbers that only rise, or that repeat far less than measurements in so narrow a range would."""
+    rows, distinct = len(numbers), numbers.n_unique()
+    if rows < _FEW_ROWS or not _is_whole(numbers):
+        return False
+    if (numbers.diff() > 0).sum() >= 0.98 * (rows - 1):
+        return True
+    by_chance = rows * rows / (2 * (numbers.to_numpy().max() - numbers.to_numpy().min() + 1))
+    return bool(distinct > 0.95 * rows and rows - distinct < (by_chance - 10) / 10)
+
+
+def _verdicts(names: pl.Series, is_attack: pl.Series) -> tuple[str, ...]:
+    """The value of all benign rows and the value of all attacks, if the column is no more than that."""
+    if len(names) < _FEW_ROWS or names.head(500).n_unique() > 3:
+        return ()
+    sides = [names.filter(mask).unique().to_list() for mask in (~is_attack, is_attack)]
+    return (*sides[0], *sides[1]) if all(len(s) == 1 and s[0] for s in sides) and sides[0] != sides[1] else ()
+
+
+def _restates(values: pl.Series, classes: pl.Series, is_attack: pl.Series) -> bool:
+    """Whether the column renames the classes, or names kinds of attack beside one value for all benign rows."""
+    if len(values) < _FEW_ROWS or values.head(500).n_unique() > FEW_VALUES:
+        return False
+    rows = pl.DataFrame({"value": values, "class": classes, "attack": is_attack}).drop_nulls("class").unique()
+    kinds, distinct = rows["class"].n_unique(), rows["value"].n_unique()
+    if not 1 < distinct <= FEW_VALUES or kinds < 2 or 2 * distinct > len(values):
+        return False
+    benign = rows.filter(~pl.col("attack"))["value"]
+    sets_benign_apart = len(benign) == 1 and rows["value"].eq_missing(benign[0]).sum() == 1
+    return rows.height == kinds == distinct or (
+        sets_benign_apart and (rows.height == kinds or values.dtype == pl.String)
+    )
+
+
+def _feature(column: pl.Series) -> Feature:
+    name = column.name
+    if column.dtype == pl.String:
+        return Feature(name, "category")
+    values = column.filter(column.is_finite())
+    low = None if (values < 0).any() else 0.0
+    if not _is_whole(values):
+        return Feature(name, low=low)
+    for endpoint, high in (("dst_port", 65535.0), ("protocol", 255.0)):
+        if find([name], any_table().endpoints[endpoint]):
+            return Feature(name, "code", low=low, high=None if (values > high).any() else high)
+    is_binary = values.n_unique() == 2 and values.is_in([0.0, 1.0]).all()
+    return Feature(name, "binary") if is_binary else Feature(name, "count", low=low)

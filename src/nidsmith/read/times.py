@@ -1,0 +1,111 @@
+"""Cells to times. Times with a zone become UTC; others stay as written."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+TIME = pl.Datetime("us")
+TIME_PATTERN = r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T ]|$)"
+_PARTS = (
+    r"^\s*(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)?"
+    r"\s*(?i:([ap])m)?\s*(?:Z|UTC|([+-]\d\d):?(\d\d)?)?\s*$"
+)
+_NAMES = ["first", "second", "third", "hour", "minute", "seconds", "fraction", "half", "zone", "zone_minutes"]
+# Office hours: on a clock without AM or PM, 1 to 7 o'clock is the afternoon.
+_LAST_AFTERNOON_HOUR = 7
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How one column writes times. `style` is a strptime format that is tried first, for speed."""
+
+    decimal: str = "."
+    day_first: bool = True
+    afternoons: bool = False
+    style: str | None = None
+
+    def read(self, cells: pl.Series) -> pl.Series:
+        """The times, null where a cell holds none."""
+        if cells.dtype == TIME and cells.dtype.time_zone is None:  # type: ignore[attr-defined]
+            return cells
+        if cells.dtype in (pl.Datetime, pl.Date):
+            return cells.dt.epoch("us").cast(TIME)
+        if cells.dtype.is_numeric():
+            return _from_epoch(cells.cast(pl.Float64))
+        cells = cells.cast(pl.String)
+        if self.style == "epoch":
+            return _from_epoch(
+                cells.str.replace(self.decimal, ".", literal=True).cast(pl.Float64, strict=False)
+            )
+        if self.style:
+            times = cells.str.to_datetime(self.style, time_unit="us", strict=False, cache=False)
+            if times.null_count() == cells.null_count():
+                return times.dt.epoch("us").cast(TIME)
+        distinct = cells.unique()
+        return cells.replace_strict(distinct, self._from_parts(_parts(distinct)), return_dtype=TIME)
+
+    def _from_parts(self, parts: pl.DataFrame) -> pl.Series:
+        first, second, third, hour, half = map(pl.col, ("first", "second", "third", "hour", "half"))
+        day, month = (first, second) if self.day_first else (second, first)
+        year = pl.when(third < 70).then(third + 2000).when(third < 100).then(third + 1900).otherwise(third)
+        date = pl.when(first > 31).then(pl.format("{}-{}-{}", first, second, third))
+        date = date.otherwise(pl.format("{}-{}-{}", year, month, day)).str.to_date("%Y-%m-%d", strict=False)
+        late = hour.is_between(1, _LAST_AFTERNOON_HOUR) & (first <= 31) & self.afternoons
+        hours = pl.when(half.is_not_null()).then(hour % 12 + 12 * (half == "p")).otherwise(hour + 12 * late)
+        minutes = hours * 60 + pl.col("minute") - pl.col("offset")
+        micros = date.dt.epoch("us") + (minutes * 60 + pl.col("seconds")) * 1_000_000 + pl.col("fraction")
+        return parts.select(micros.cast(TIME)).to_series()
+
+
+def find_clock(cells: pl.Series, decimal: str, day_first: bool, twelve_hour: bool) -> tuple[Clock, list[str]]:
+    """The clock of a sample, and notes on what had to be assumed. The flags say what the format is known for."""
+    if cells.dtype != pl.String or (cells := cells.drop_nulls()).is_empty():
+        return Clock(), []
+    if cells.str.contains(r"^\d+([.,]\d+)?([eE]\+?\d+)?$").mean() > 0.5:  # type: ignore[operator]
+        return Clock(decimal, style="epoch"), []
+    for style in (
+        "%Y-%m-%d %H:%M:%S%.f",
+        "%Y-%m-%dT%H:%M:%S%.f%#z",
+        "%Y-%m-%dT%H:%M:%S%.f",
+        "%Y/%m/%d %H:%M:%S%.f",
+    ):
+        if cells[0][:4].isdigit() and not cells.head(1).str.to_datetime(style, strict=False).has_nulls():
+            return Clock(style=style), []
+    parts = _parts(cells.unique()).filter(pl.col("first") <= 31)
+    if parts.is_empty():
+        return Clock(), []
+    notes = []
+    days_lead, months_lead = (parts["first"] > 12).any(), (parts["second"] > 12).any()
+    if not (days_lead or months_lead or day_first):
+        notes.append(
+            f"Dates such as {cells[0]!r} in {cells.name!r} are read with the day first. "
+            "If that is wrong, write them as year-month-day."
+        )
+    afternoons = twelve_hour and parts["half"].is_null().all() and parts["hour"].is_between(1, 12).all()
+    if afternoons:
+        notes.append(
+            f"{cells.name!r} has a 12-hour clock without AM or PM: 1:00 to 7:59 is read as the afternoon."
+        )
+    return Clock(decimal, days_lead or not months_lead, afternoons), notes
+
+
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    groups = cells.str.extract_groups(_PARTS).struct.rename_fields(_NAMES).struct.unnest()
+    zone_minutes = pl.col("zone").str.slice(0, 1) + pl.col("zone_minutes").fill_null("0")
+    return groups.select(
+        pl.col("first", "second", "third").cast(pl.Int64, strict=False),
+        pl.col("hour", "minute", "seconds").cast(pl.Int64, strict=False).fill_null(0),
+        pl.col("fraction").str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64, strict=False).fill_null(0),
+        pl.col("half").str.to_lowercase(),
+        offset=(
+            pl.col("zone").cast(pl.Int64, strict=False) * 60 + zone_minutes.cast(pl.Int64, strict=False)
+        ).fill_null(0),
+    )
+
+
+def _from_epoch(numbers: pl.Series) -> pl.Series:
+    """Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by their size."""
+    size = pl.first().abs()
+    scale = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).when(size < 1e17).then(1.0)
+    micros = (pl.first() * scale.when(size < 1e20).then(1e-3)).round().cast(pl.Int64, strict=False)
+    return numbers.to_frame().select(micros.cast(TIME)).to_series()

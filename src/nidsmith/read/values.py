@@ -1,0 +1,84 @@
+"""Cells to numbers and to category names."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from nidsmith.errors import InputError
+from nidsmith.read.chunk import without_guard
+
+MISSING = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)", "<na>", "\\n"]
+_WORDS = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0", "∞": "inf", "-∞": "-inf"}
+_GROUPED = r"^[+-]?[1-9]\d{0,2}(%s\d{3})+(%s\d*)?$"
+
+
+def looks_like_value(cell: str) -> bool:
+    """Whether a cell is a number, an address or a time rather than a heading."""
+    return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,:/ T+-]*([eE][-+]?\d+)?Z?", cell.strip()))
+
+
+def decimal_mark(columns: Iterable[pl.Series], source: str) -> str:
+    """The decimal mark of these columns. Fails if their only commas could also group thousands."""
+    texts = [column for column in columns if column.dtype == pl.String]
+    cells = pl.concat(texts).str.strip_chars().drop_nulls() if texts else pl.Series(dtype=pl.String)
+    commas = cells.filter(cells.str.contains(r"^[+-]?[\d. \u00a0\u202f']*\d,[\d,.]+([eE][+-]?\d+)?$"))
+    if commas.is_empty():
+        return "."
+    points = cells.filter(cells.str.contains(r"^[+-]?[\d,]*\.\d+([eE][+-]?\d+)?$"))
+    for_point = (~points.str.contains(_GROUPED % (r"\.", ","))).sum() + commas.str.contains(",.*,").sum()
+    for_comma = (~commas.str.contains(_GROUPED % (",", r"\.")) & ~commas.str.contains(",.*,")).sum()
+    if not for_point and not for_comma:
+        raise InputError(
+            f"{source}: the comma in {commas[0]!r} may be a decimal mark or may group thousands. "
+            "Save the table with decimal points and no grouping."
+        )
+    return "," if for_comma > for_point else "."
+
+
+def to_numbers(cells: pl.Series, decimal: str = ".") -> tuple[pl.Series, pl.Series | None]:
+    """The cells as numbers and, if some hold neither a number nor a missing value, a mask of those."""
+    if cells.dtype.is_float() or cells.dtype.is_integer():
+        return cells, None
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+        return cells.cast(pl.Float64), None
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / 1e6, None
+    cells = cells.cast(pl.String)
+    if decimal == ".":
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return numbers, None
+    text = pl.first().str.strip_chars().str.to_lowercase().str.replace("\u2212", "-", literal=True)
+    group = r"[, \u00a0\u202f'\u2019]" if decimal == "." else r"[. \u00a0\u202f'\u2019]"
+    grouped = text.str.contains(_GROUPED % (group, re.escape(decimal)))
+    plain = pl.when(grouped).then(text.str.replace_all(group, "")).otherwise(text)
+    if decimal == ",":
+        plain = plain.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    hexadecimal = text.str.extract("^0x([0-9a-f]+)$").str.to_integer(base=16, strict=False)
+    number = plain.replace(_WORDS).cast(pl.Float64, strict=False).fill_null(hexadecimal)
+    parsed = cells.to_frame().select(
+        number=number, bad=(number.is_null() & ~text.is_in(MISSING)).fill_null(False)
+    )
+    return parsed["number"].alias(cells.name), parsed["bad"] if parsed["bad"].any() else None
+
+
+def tidy(text: str) -> str:
+    """A label or category without padding. A whole number loses its decimals, so that 6.0 and 6 are one."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", without_guard(text.strip()))
+
+
+def as_names(cells: pl.Series) -> pl.Series:
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+
+
+def to_categories(cells: pl.Series, unset: Sequence[str], spellings: dict[str, str]) -> pl.Series:
+    """Tidy text. `spellings` gives a model's own spelling of a value, by its lower case."""
+    names = as_names(cells)
+    changes = {}
+    for found in set(names.to_list() if len(names) < 200 else names.unique()) - {None}:
+        name = tidy(found)
+        name = spellings.get(name.casefold(), name)
+        if name != found or not name or name in unset:
+            changes[found] = None if not name or name in unset else name
+    return names.replace(changes) if changes else names
