@@ -6,6 +6,7 @@ from importlib import import_module
 from benchmarks.harness import Comparison, Timing
 
 SPEED = (
+    "reading",
     "scoring",
     "commands",
 )

@@ -5,9 +5,12 @@ from typing import Any
 
 # Public names and their modules, imported on first use so that the command starts quickly.
 _PUBLIC = {
+    "inspect": "workflow.inspection",
+    "read_flows": "read.load",
     "train": "workflow.training",
     "evaluate": "workflow.evaluation",
     "detect": "workflow.detection",
+    "calibrate": "workflow.calibration",
     "load_model": "detectors.model_file",
     "save_model": "detectors.model_file",
     "Model": "detectors.model",

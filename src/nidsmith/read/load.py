@@ -19,7 +19,7 @@ from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows, concat
 from nidsmith.table.restore import to_input_frame
 
-__all__ = ["Data", "ReadOptions", "read_flows", "stream_flows"]
+__all__ = ["Data", "ReadOptions", "as_items", "read_flows", "stream_flows"]
 
 
 class PandasFrame(Protocol):
@@ -53,8 +53,12 @@ def stream_flows(
     return (flows if like else _with_listed_categories(flows) for flows in _stream(data, options, like))
 
 
+def as_items(data: Data) -> list[Any]:
+    return list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+
+
 def _stream(data: Data, options: ReadOptions, like: Schema | None) -> Iterator[Flows]:
-    items = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    items = as_items(data)
     if items and all(
         isinstance(item, Flows) and _fits(item, options, like or items[0].schema) for item in items
     ):  # type: ignore[union-attr]

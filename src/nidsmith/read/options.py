@@ -1,8 +1,8 @@
 """What the user may say about how to read a table."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
+from nidsmith.files import PathLike
 from nidsmith.records import Record
 from nidsmith.table.layout import Layout
 
@@ -16,5 +16,5 @@ class ReadOptions(Record):
 
     label: str | None = None
     benign: str | None = None
-    schema: str | Path | None = None
+    schema: PathLike | None = None
     remembered: Layout | None = None

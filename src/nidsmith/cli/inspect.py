@@ -1,0 +1,41 @@
+"""nidsmith inspect"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from nidsmith.cli import options
+from nidsmith.cli.console import show
+
+SaveSchema = Annotated[
+    Path | None,
+    Option(
+        "--save-schema",
+        metavar="FILE",
+        help="Save the columns' roles and kinds, to edit and give to --schema.",
+    ),
+]
+
+
+def command(
+    data: options.Data,
+    label: options.Label = None,
+    benign: options.Benign = None,
+    schema: options.SchemaFile = None,
+    save_schema: SaveSchema = None,
+    as_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Show a table's format, classes, faults and leaks.
+
+    Reports the format and meter, class counts, duplicates, conflicting labels, bad values, and columns that
+    give the label away.
+
+    \b
+    Example:
+      nidsmith inspect flows.csv --save-schema schema.toml
+    """
+    from nidsmith.workflow.inspection import inspect
+
+    show(inspect(data, label=label, benign=benign, schema=schema, save_schema=save_schema), as_json)
