@@ -1,0 +1,148 @@
+"""The one definition of what a threat model allows for given rows, and the projection onto it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nidsmith.schema.formula import evaluate
+from nidsmith.schema.relation import Relation
+from nidsmith.schema.schema import Schema
+from nidsmith.schema.threat import Amount, ThreatModel, amount_formula
+from nidsmith.schema.validity import breaks, enforce, right_side
+
+
+def differs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (left != right) & ((left == left) | (right == right))
+
+
+def take_rows(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`rows[places]` in column-major order, which relations and trees read fastest."""
+    return rows.T.take(places, axis=1).T
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    """Attack rows of one class, with how far each cell may move.
+
+    A changed row is allowed if each changed cell lies from `low` to `high` and is a valid value, and each
+    relation that a change touches holds. `low` and `high` have a column for each feature in `movable`.
+    """
+
+    schema: Schema
+    rows: np.ndarray
+    movable: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(
+        cls, schema: Schema, threat_model: ThreatModel, attack: str, rows: np.ndarray, budget: float = 1.0
+    ) -> "Room":
+        """`budget` scales every amount. Free features stay free."""
+        rows = np.asfortranarray(rows, np.float64)
+        entries = threat_model.allowances_of(attack)
+        names = sorted(threat_model.movable(attack, schema), key=schema.index.__getitem__)
+
+        def widest(name: str, amounts: list[Amount]) -> np.ndarray:
+            most = np.zeros(len(rows))
+            for amount in amounts if budget else ():
+                value = evaluate(amount_formula(name, amount), lambda read: rows[:, schema.index[read]])
+                most = np.fmax(most, value * budget)
+            return most
+
+        low, high = (np.empty((len(rows), len(names)), order="F") for _ in range(2))
+        for column, name in enumerate(names):
+            grow = [entry.grow[name] for entry in entries if name in entry.grow]
+            shrink = [entry.shrink[name] for entry in entries if name in entry.shrink]
+            least, most = schema[name].bounds
+            if (grow or shrink) and not any(name in entry.free for entry in entries):
+                value = rows[:, schema.index[name]]
+                with np.errstate(invalid="ignore"):
+                    least = np.maximum(value - widest(name, shrink), least)
+                    most = np.minimum(value + widest(name, grow), most)
+            whole = schema[name].is_whole
+            low[:, column], high[:, column] = (np.ceil(least), np.floor(most)) if whole else (least, most)
+        movable = np.array([schema.index[name] for name in names], int)
+        # A missing value cannot grow, and one out of bounds may have no valid value within reach.
+        stuck = ~(low <= high)
+        low[stuck] = high[stuck] = rows[:, movable][stuck]
+        return cls(schema, rows, movable, low, high)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, places: np.ndarray) -> "Room":
+        rows, low, high = (take_rows(cells, places) for cells in (self.rows, self.low, self.high))
+        return replace(self, rows=rows, low=low, high=high)
+
+    @cached_property
+    def column(self) -> dict[str, int]:
+        """For each movable feature, its column in `low` and `high`."""
+        return {self.schema.names[place]: column for column, place in enumerate(self.movable)}
+
+    @property
+    def frozen(self) -> tuple[str, ...]:
+        return tuple(name for name in self.schema.names if name not in self.column)
+
+    @property
+    def chosen(self) -> np.ndarray:
+        """The columns of `low` and `high` that a search sets: the rest follow by arithmetic."""
+        return np.array([c for name, c in self.column.items() if name not in self.schema.derived], int)
+
+    @property
+    def relations(self) -> list[Relation]:
+        """Those that a change can touch."""
+        return [rule for rule in self.schema.relations if {rule.feature, *rule.inputs} & self.column.keys()]
+
+    def settle(self, proposals: np.ndarray) -> np.ndarray:
+        """Whole rows from values for the `chosen` features: projected, rounded and repaired.
+
+        Repair can fail where limits and relations pull apart, so `allows` has the last word.
+        """
+        schema, rows = self.schema, self.rows.copy(order="F")
+        changed = {}
+        for column, proposed in zip(self.chosen, proposals.T, strict=True):
+            place = self.movable[column]
+            value = np.rint(proposed) if schema.features[place].is_whole else proposed
+            value = np.minimum(np.maximum(value, self.low[:, column]), self.high[:, column]) + 0.0
+            changed[schema.names[place]] = moved = np.isfinite(value) & (proposed != rows[:, place])
+            rows[:, place] = np.where(moved, value, rows[:, place])
+        for rule in self.relations:
+            touching = [changed[name] for name in (rule.feature, *rule.inputs) if name in changed]
+            if rule.feature in self.column and touching:
+                place = schema.index[rule.feature]
+                before = rows[:, place].copy()
+                enforce(schema, rule, rows)
+                np.copyto(rows[:, place], before, where=~np.logical_or.reduce(touching))
+                changed[rule.feature] = differs(rows[:, place], self.rows[:, place])
+        return rows
+
+    def allows(self, rows: np.ndarray) -> np.ndarray:
+        """For each of `rows`, whether it is an allowed change of the room's row in the same place."""
+        schema, changed = self.schema, differs(rows, self.rows)
+        allowed = ~np.delete(changed, self.movable, axis=1).any(axis=1)
+        for name, column in self.column.items():
+            value = rows[:, schema.index[name]]
+            fits = (value >= self.low[:, column]) & (value <= self.high[:, column])
+            if schema[name].is_whole:
+                fits &= value == np.rint(value)
+            if name in schema.derived:
+                fits |= np.isnan(value)
+            allowed &= fits | ~changed[:, schema.index[name]]
+        for rule in self.relations:
+            if rule.feature in self.column:
+                touched = changed[:, [schema.index[name] for name in (rule.feature, *rule.inputs)]].any(axis=1)
+                allowed &= ~(touched & contradicts(schema, rule, rows))
+            else:
+                # Nothing can mend a frozen cell that came broken.
+                allowed &= ~breaks(schema, rule, rows) | breaks(schema, rule, self.rows)
+        return allowed
+
+
+def contradicts(schema: Schema, rule: Relation, rows: np.ndarray) -> np.ndarray:
+    """As `breaks`, but a derived value must also be missing exactly when its formula has no value."""
+    broken = breaks(schema, rule, rows)
+    if rule.op == "=":
+        broken |= np.isnan(rows[:, schema.index[rule.feature]]) != np.isnan(right_side(schema, rule, rows))
+    return broken

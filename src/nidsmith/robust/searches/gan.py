@@ -1,0 +1,41 @@
+"""Train an IDSGAN generator against the detector's yes-or-no answers, and try what it proposes."""
+
+from itertools import islice
+
+import numpy as np
+
+from nidsmith.robust.trial import Trial
+
+_LESSONS = 12
+_TRIES = (1, 3)
+_MAX_TRAINING_ROWS = 4096
+
+
+def search(trial: Trial, random: np.random.Generator) -> None:
+    """The queries spent on training are shared by all rows, and counted for none."""
+    from nidsmith.robust.generator import EvasionGame, train_generator, with_limits
+
+    if not len(trial.open) or not len(trial.donors.rows):
+        return
+    room, scaling = trial.room, trial.donors.scaling
+    low, high = room.rows.copy(), room.rows.copy()
+    low[:, trial.features], high[:, trial.features] = trial.limits
+    limited = with_limits(*map(scaling.forward, (room.rows, low, high)))
+    pupils = random.permutation(len(room))[:_MAX_TRAINING_ROWS]
+
+    def proposals(unit: np.ndarray) -> np.ndarray:
+        return scaling.backward(unit)[:, trial.features]
+
+    def judge(places: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = room.take(pupils[places]).settle(proposals(unit))
+        return scaling.forward(rows), trial.target.alerts(rows, trial.sources[pupils[places]])
+
+    passed, seed = scaling.forward(trial.donors.rows), int(random.integers(2**31))
+    lessons = train_generator(EvasionGame(), limited[pupils], passed, judge, seed, questions=256, steps=16)
+    # A generator drifts, so it is tried at several stages.
+    for generator in islice(lessons, 2, _LESSONS, 3):
+        for tries in _TRIES:
+            places = np.repeat(trial.open, tries)
+            if not len(places):
+                return
+            trial.ask(places, proposals(generator.generate(limited[places], random)))

@@ -1,0 +1,62 @@
+"""Follow the detector's score downhill: change some features of each row's best version, and keep what helps."""
+
+import numpy as np
+
+from nidsmith.robust.trial import Trial
+
+_ROUNDS = 24
+_LEAST_TRIES, _MOST_TRIES = 6, 48
+# As rows fall, the queries that they would have had go to those that remain.
+_TRIES_PER_ROUND = 4000
+
+
+def search(trial: Trial, random: np.random.Generator, rounds: int = _ROUNDS) -> None:
+    for _ in range(rounds):
+        rows = trial.open
+        if not len(rows):
+            return
+        tries = int(np.clip(_TRIES_PER_ROUND // len(rows), _LEAST_TRIES, _MOST_TRIES))
+        for part in np.array_split(rows, -(-len(rows) // 3000)):
+            _step(trial, part, tries, random)
+
+
+def _step(trial: Trial, rows: np.ndarray, tries: int, random: np.random.Generator) -> None:
+    places, before = np.repeat(rows, tries), trial.scores[rows]
+    current = trial.values(trial.best, places)
+    count = current.shape[1]
+    # From one feature to all of them, evenly on a log scale.
+    changed = random.random(current.shape, np.float32) < count ** -random.random((len(places), 1), np.float32)
+    changed[np.arange(len(places)), random.integers(count, size=len(places))] = True
+    proposals = current.copy()
+    proposals[changed] = _fresh_values(trial, places, *np.nonzero(changed), random)
+    scores = trial.ask(places, proposals).reshape(len(rows), tries)
+
+    # Changes that help alone mostly help together, so try them all at once, the best having the last word.
+    helped = changed.reshape(len(rows), tries, count) & (scores < before[:, None])[:, :, None]
+    giver = np.where(helped, scores[:, :, None], np.inf).argmin(axis=1)[:, None, :]
+    given = np.take_along_axis(proposals.reshape(helped.shape), giver, axis=1)[:, 0]
+    merged = np.where(helped.any(axis=1), given, current[::tries])
+    worthwhile = ((scores < before[:, None]).sum(axis=1) > 1) & ~trial.evaded[rows]
+    trial.ask(rows[worthwhile], merged[worthwhile])
+
+
+def _fresh_values(
+    trial: Trial, places: np.ndarray, proposal: np.ndarray, column: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """A value for each cell. A proposal draws on one source: a benign row, another attack's best, or chance."""
+    owner, feature = places[proposal], trial.features[column]
+    low, high = (limit[owner, column] for limit in trial.limits)
+    # A third of the draws land on a limit.
+    share = np.clip(random.uniform(-0.25, 1.25, len(owner)), 0, 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = np.where(share == 1, high, low + np.expm1(share * np.log1p(high - low)))
+        source = random.integers(5, size=len(places))[proposal]
+        np.copyto(values, low + share * (high - low), where=source == 0)
+    # Of several attacks, the one that has come furthest.
+    rivals = random.integers(len(trial.room), size=(len(places), 4))
+    peer = rivals[np.arange(len(places)), trial.scores[rivals].argmin(axis=1)]
+    np.copyto(values, trial.best[peer[proposal], feature], where=source == 1)
+    if len(donors := trial.donors.rows):
+        donor = random.integers(len(donors), size=len(places))
+        np.copyto(values, donors[donor[proposal], feature], where=source >= 3)
+    return values
