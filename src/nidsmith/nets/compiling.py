@@ -42,8 +42,10 @@ class Pool(NamedTuple):
 
     def places(self, key: jax.Array, count: int) -> jax.Array:
         """Random row numbers, with replacement, that never fall in the padding."""
-        places = (jax.random.uniform(key, (count,)) * self.length).astype("int32")
-        return places.clip(0, self.length - 1)
+        return self.places_at(jax.random.uniform(key, (count,)))
+
+    def places_at(self, chances: jax.Array) -> jax.Array:
+        return (chances * self.length).astype("int32").clip(0, self.length - 1)
 
     def draw(self, key: jax.Array, count: int) -> jax.Array:
         return self.rows[self.places(key, count)]

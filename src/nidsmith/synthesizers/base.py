@@ -1,0 +1,116 @@
+"""The contract of a synthesizer: a method only proposes rows; count, label and validity are kept here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from nidsmith import progress
+from nidsmith.errors import InputError, TrainingError
+from nidsmith.executors import open_executor
+from nidsmith.schema.feature import Feature
+from nidsmith.schema.schema import Schema
+from nidsmith.schema.validity import is_valid, repair
+from nidsmith.synthesizers.domain import Domain
+from nidsmith.table.arrays import to_frame, with_categories
+from nidsmith.table.flows import Flows, make_tags
+
+# Gives that many rows, in the order and codes of the schema. Called from several threads.
+Proposer = Callable[[int, np.random.Generator], np.ndarray]
+
+# More rows than this teach a synthesizer little, and would make its cost grow with the table.
+MAX_FITTED_ROWS = 10_000
+CHUNK_ROWS = 16_384
+# A class may group several of the file's labels. The label then travels as one more feature.
+_LABEL = "\0label"
+
+
+@dataclass(frozen=True)
+class Synthesizer(ABC):
+    """A method and its settings. With `repair` off, proposals come out as they are, valid or not."""
+
+    repair: bool = True
+
+    name: ClassVar[str]
+    min_rows: ClassVar[int] = 1
+
+    def fit(self, flows: Flows, seed: int = 0) -> "Fitted":
+        """Learn from the observed rows of `flows`, which are all of one class."""
+        real = flows.observed()
+        if len(real) < self.min_rows:
+            raise InputError(
+                f"{self.name} needs at least {self.min_rows} rows to learn from, not {len(real)}."
+            )
+        if real.classes.n_unique() > 1:
+            raise InputError(f"A synthesizer learns one class, but was given {list(real.class_counts())}.")
+        if len(real) > MAX_FITTED_ROWS:
+            real = real.take(np.random.default_rng(seed).choice(len(real), MAX_FITTED_ROWS, replace=False))
+        features = real.features.with_columns(real.tags["label"].alias(_LABEL))
+        labelled = replace(real.schema, features=(*real.schema.features, Feature(_LABEL, "category")))
+        schema = with_categories(labelled, features)
+        rows = self._usable(schema, replace(real, features=features).to_array(schema))
+        with progress.task(f"Fitting {self.name}"):
+            propose = self._learn(Domain.of(schema, rows), rows, seed)
+        return Fitted(self, real.take(np.arange(1)), Domain.of(schema, rows), propose)
+
+    def _usable(self, schema: Schema, rows: np.ndarray) -> np.ndarray:
+        """Without the meter's faults, such as infinite rates, unless they are most of the class."""
+        sound = ~np.isinf(rows).any(axis=1)
+        if self.repair:
+            sound &= is_valid(schema, rows)
+        kept = rows[sound] if sound.mean() >= 0.5 else rows
+        return repair(schema, kept) if self.repair else np.asfortranarray(kept)
+
+    @abstractmethod
+    def _learn(self, domain: Domain, rows: np.ndarray, seed: int) -> Proposer: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    method: Synthesizer
+    template: Flows
+    domain: Domain
+    propose: Proposer
+
+    def sample(self, count: int, seed: int = 0) -> Flows:
+        """Exactly `count` rows of the class, marked as synthetic."""
+        if count < 0:
+            raise InputError(f"Cannot make {count} rows: ask for 0 or more.")
+        schema = self.domain.schema
+        rows = np.empty((count, len(schema.features)), order="F")
+
+        def fill(start: int) -> int:
+            chunk = rows[start : start + CHUNK_ROWS]
+            proposed = self.propose(len(chunk), np.random.default_rng([seed, start]))
+            chunk[:] = self._made_valid(proposed) if self.method.repair else proposed
+            return len(chunk)
+
+        with open_executor() as pool, progress.task("Sampling", count) as advance:
+            for done in pool.map(fill, range(0, count, CHUNK_ROWS)):
+                advance(done)
+        features = to_frame(schema, rows)
+        classes = self.template.classes.new_from_index(0, count)
+        return replace(
+            self.template,
+            features=features.drop(_LABEL),
+            tags=make_tags(count, classes, features[_LABEL], origin="synthetic"),
+            context=pl.DataFrame(),
+            notes=(),
+        )
+
+    def _made_valid(self, proposed: np.ndarray) -> np.ndarray:
+        schema = self.domain.schema
+        rows = repair(schema, self.domain.nearest(proposed))
+        # Repair suffices for the built-in relations. A user's own may undo one another, or divide by zero.
+        good = is_valid(schema, rows) & self.domain.is_as_finite(rows)
+        if not good.any():
+            raise TrainingError(
+                f"{self.method.name} made no valid row. Check that the schema's relations, applied in "
+                "order, can all hold at once."
+            )
+        if not good.all():
+            rows[~good] = rows[np.resize(np.flatnonzero(good), (~good).sum())]
+        return rows
