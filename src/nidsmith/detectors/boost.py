@@ -9,6 +9,7 @@ from nidsmith.detectors.tree_import import from_lightgbm
 from nidsmith.detectors.trees import TreeEnsemble
 from nidsmith.errors import TrainingError
 
+_MIN_FEATURES = 8
 _PARAMETERS = {
     "learning_rate": 0.15,
     "num_leaves": 31,
@@ -16,7 +17,7 @@ _PARAMETERS = {
     "min_data_in_leaf": 5,
     "min_data_in_bin": 1,
     "lambda_l2": 1.0,
-    "feature_fraction": 0.5,
+    "feature_fraction": 0.3,
     # Without a cap, a leaf of a few heavily weighted rows can take a huge step.
     "max_delta_step": 3.0,
     "force_col_wise": True,
@@ -38,7 +39,9 @@ def boost_trees(
             f"LightGBM cannot load a system library ({error}). Install OpenMP: 'apt install libgomp1' on "
             "Debian and Ubuntu, 'dnf install libgomp' on Fedora, 'brew install libomp' on macOS."
         ) from error
-    settings = {"objective": "binary", **_PARAMETERS, "seed": seed, **parameters}
+    settings: dict[str, Any] = {"objective": "binary", **_PARAMETERS, "seed": seed, **parameters}
+    # A narrow table has no features to spare.
+    settings["feature_fraction"] = min(1.0, max(settings["feature_fraction"], _MIN_FEATURES / rows.shape[1]))
     data = lightgbm.Dataset(rows, targets.astype(np.float32), weight=weights)
     return from_lightgbm(lightgbm.train(settings, data, rounds))
 
@@ -60,4 +63,5 @@ def fit_namer(examples: Examples, seed: int) -> TreeEnsemble:
         num_class=len(examples.classes) - 1,
         learning_rate=0.25,
         max_depth=4,
+        feature_fraction=0.5,
     )

@@ -8,6 +8,9 @@ import polars as pl
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
 
+_FLOOR_ROWS = 500
+_FLOOR_SHARE = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Examples:
@@ -46,12 +49,13 @@ class Examples:
 
 
 def examples_from(flows: Flows, schema: Schema, classes: tuple[str, ...], balance: bool) -> Examples:
-    """With `balance`, a class's total weight grows as the square root of its size, not in proportion."""
+    """With `balance`, a rare class is weighted up to a floor. Evening out all classes costs false alarms."""
     labels = flows.classes.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
     weights = flows.tags["weight"].to_numpy().astype(np.float64)
     if balance:
         totals = np.bincount(labels, weights)
-        weights *= np.sqrt(totals.max() / totals[labels])
+        floor = min(totals.max(), max(_FLOOR_ROWS, _FLOOR_SHARE * totals.max()))
+        weights *= np.maximum(1.0, floor / totals[labels])
     observed = (flows.tags["origin"] == "observed").to_numpy()
     # Leaf penalties are set for weights of 1 and up.
     weights /= weights.min()

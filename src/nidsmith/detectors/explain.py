@@ -10,7 +10,7 @@ _IMPORTANCE_ROWS_PER_CLASS = 100
 
 
 def contributions(model: Model, rows: np.ndarray, heads: np.ndarray) -> np.ndarray:
-    """Rows by features: how far each feature pushed the row's head, from `Verdicts.head`, towards an alert."""
+    """Rows by features: how far each feature pushed the row's head (`Verdicts.head`) towards an alert."""
     shares = np.zeros(rows.shape)
     for place in np.unique(heads):
         head, own = model.heads[place], heads == place

@@ -7,6 +7,7 @@ from nidsmith.detectors.settings import TrainingSettings
 from nidsmith.records import Record
 from nidsmith.table.layout import Layout
 
+_FEW_ROWS = 10
 _LIBRARIES = ("nidsmith", "numpy", "polars", "lightgbm", "scikit-learn", "jax", "numba")
 
 
@@ -42,6 +43,20 @@ class Provenance(Record):
     layout: Layout = field(default_factory=Layout)
     steps: tuple[str, ...] = ()
     versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the training rows were too few for."""
+        tiny = [f"{name} ({count})" for name, count in list(self.rows.items())[1:] if count < _FEW_ROWS]
+        few = f"Too few training rows to learn or measure well: {', '.join(tiny)}. Label more of them."
+        novelty = (
+            "There are only benign rows, so this is a novelty detector: its alerts have the class Unknown."
+        )
+        return (
+            *self.calibration.notes,
+            *([few] if tiny else []),
+            *([novelty] if len(self.rows) == 1 else []),
+        )
 
 
 @cache

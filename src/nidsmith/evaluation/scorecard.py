@@ -45,10 +45,8 @@ class Scorecard:
         return self.metrics.false_alarm_rate.low > self.requested_false_alarms
 
 
-def judge_flows(model: Model, flows: Flows) -> pl.DataFrame:
-    """What scoring needs of each observed row. Frames of several batches can be concatenated."""
-    flows = flows.observed()
-    rows = model.encode(flows)
+def judge_rows(model: Model, flows: Flows, rows: np.ndarray) -> pl.DataFrame:
+    """What scoring needs of observed flows, encoded as `rows`. Frames of several batches can be joined."""
     verdicts = model.judge(rows)
     # The benign class goes by the model's name, whatever this file calls it.
     truth = flows.classes.replace(flows.benign, model.benign)
@@ -89,7 +87,8 @@ def score(model: Model, judged: pl.DataFrame, benign_share: float | None = None)
 
 
 def score_flows(model: Model, flows: Flows, benign_share: float | None = None) -> Scorecard:
-    return score(model, judge_flows(model, flows), benign_share)
+    real = flows.observed()
+    return score(model, judge_rows(model, real, model.encode(real)), benign_share)
 
 
 def _by_label(attacks: pl.DataFrame) -> dict[str, Estimate]:

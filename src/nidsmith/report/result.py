@@ -1,17 +1,24 @@
 """What every command's result can do: show itself in a terminal or a notebook, and save itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from nidsmith.files import PathLike, write_bytes
 from nidsmith.records import to_json
-from nidsmith.report.document import Document
+from nidsmith.report.document import Document, Section, Text
 
 REPORT_FILES = ("report.html", "report.json")
 
 
+def notes_section(notes: Iterable[str]) -> Section:
+    return Section("Notes", [Text(note, warning=True) for note in dict.fromkeys(notes)])
+
+
 class Result(ABC):
+    """Subclasses are dataclasses with `repr=False`, so that the prompt shows the summary."""
+
     @abstractmethod
     def document(self) -> Document:
         """Everything that the result has to say."""
@@ -38,13 +45,16 @@ class Result(ABC):
 
         return to_terminal(self.summary())
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         from rich.console import Console
 
         console = Console(width=110, color_system=None, force_jupyter=False)
         with console.capture() as capture:
             console.print(self)
         return capture.get().rstrip()
+
+    def __str__(self) -> str:
+        return Result.__repr__(self)
 
     def _repr_html_(self) -> str:
         from nidsmith.report.html import to_html_fragment

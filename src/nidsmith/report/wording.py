@@ -38,7 +38,7 @@ def percent(share: float) -> str:
 def with_interval(estimate: Estimate) -> str:
     if math.isnan(estimate.value):
         return DASH
-    return f"{estimate.value:.3f} ({estimate.low:.2f}{DASH}{estimate.high:.2f})"
+    return f"{estimate.value:.3f} ({estimate.low:.3f}{DASH}{estimate.high:.3f})"
 
 
 def percent_with_interval(estimate: Estimate) -> str:

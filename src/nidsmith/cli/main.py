@@ -1,0 +1,41 @@
+"""The nidsmith command."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from nidsmith import progress
+from nidsmith.cli.console import ProgressDisplay, say
+from nidsmith.errors import NidsmithError
+
+# Each is a module of this package with a function `command`, which imports the library only when it runs.
+COMMANDS = (
+    "inspect",
+    "train",
+    "evaluate",
+    "detect",
+    "calibrate",
+)
+_BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Train, strengthen, audit, harden and run network intrusion detectors. Start with 'nidsmith demo'.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    # Plain help starts in a third of the time, and never reads brackets in a user's text as markup.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for name in COMMANDS:
+    app.command(name)(import_module(f"nidsmith.cli.{name}").command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with progress.listening(ProgressDisplay()):
+            app(arguments, prog_name="nidsmith")
+    except (NidsmithError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(_BAD_INPUT)

@@ -1,0 +1,41 @@
+from nidsmith.cli import options
+from nidsmith.cli.console import show
+
+
+def command(
+    data: options.Data,
+    out: options.ModelOut,
+    detector: options.Detector = "boost",
+    false_alarms: options.FalseAlarms = 0.001,
+    benign_share: options.BenignShare = None,
+    split: options.Split = None,
+    seed: options.Seed = 0,
+    label: options.Label = None,
+    benign: options.Benign = None,
+    schema: options.SchemaFile = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train a detector on labelled flows.
+
+    Benign rows alone give a novelty detector. All rows are used, unless --split holds a fifth out.
+
+    \b
+    Example:
+      nidsmith train flows.csv --false-alarms 0.002 --out model.nids
+    """
+    from nidsmith.workflow.training import train
+
+    result = train(
+        data,
+        out,
+        detector=detector,
+        false_alarms=false_alarms,
+        benign_share=benign_share,
+        split=split,
+        seed=seed,
+        label=label,
+        benign=benign,
+        schema=schema,
+    )
+    show(result, as_json)
