@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
+from nidsmith.detectors import forest, tree
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.forest_growing import grow_forest
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema
 
@@ -19,26 +19,33 @@ def test_scores_as_scikit_learns_forest_does():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(3000, 6)).astype(np.float32)
     labels = (rows[:, 0] * rows[:, 1] + 0.3 * rng.normal(size=3000) > 0) * np.where(rows[:, 2] > 1, 2, 1)
-    ours = grow_forest(examples(rows[:2000], labels[:2000]), 0)
+    ours = forest.fit(examples(rows[:2000], labels[:2000]), 0)
     theirs = RandomForestClassifier(random_state=0).fit(rows[:2000], labels[:2000])
     ours.check(6)
     assert np.abs(ours.predict(rows[2000:]) - theirs.predict_proba(rows[2000:])).mean() < 0.035
-    assert len(ours.left) == pytest.approx(sum(tree.tree_.node_count for tree in theirs), rel=0.1)
+    assert len(ours.left) == pytest.approx(sum(each.tree_.node_count for each in theirs), rel=0.1)
 
 
 def test_parts_one_value_from_its_neighbours_among_thousands():
     values = np.concatenate([np.arange(20_000), np.full(30, 8080)])[:, None]
-    forest = grow_forest(examples(values, (values[:, 0] == 8080).astype(int)), 0, trees=15)
-    assert forest.predict(np.float32([[8079], [8080], [8081]])).argmax(axis=1).tolist() == [0, 1, 0]
+    model = forest.fit(examples(values, (values[:, 0] == 8080).astype(int)), 0, trees=15)
+    assert model.predict(np.float32([[8079], [8080], [8081]])).argmax(axis=1).tolist() == [0, 1, 0]
 
 
 def test_learns_from_nan_and_infinity():
     rows = np.repeat([[np.nan], [1.0], [np.inf]], 30, axis=0)
-    forest = grow_forest(examples(rows, np.repeat([0, 1, 2], 30)), 0, trees=5)
-    forest.check(1)
-    assert forest.predict(rows[::30]) == pytest.approx(np.eye(3))
+    model = forest.fit(examples(rows, np.repeat([0, 1, 2], 30)), 0, trees=5)
+    model.check(1)
+    assert model.predict(rows[::30]) == pytest.approx(np.eye(3))
 
 
 def test_weights_decide_between_equal_rows():
-    forest = grow_forest(examples(np.zeros((400, 2)), [0, 1] * 200, [1, 3] * 200), 0)
-    assert forest.predict(np.zeros((1, 2)))[0] == pytest.approx([0.25, 0.75, 0], abs=0.02)
+    model = forest.fit(examples(np.zeros((400, 2)), [0, 1] * 200, [1, 3] * 200), 0)
+    assert model.predict(np.zeros((1, 2)))[0] == pytest.approx([0.25, 0.75, 0], abs=0.02)
+
+
+def test_one_tree_grades_pure_leaves_by_their_size():
+    values = np.float32([[-1e30]] * 5 + [[-0.0], [0.0]] * 100 + [[2.5]] * 50)
+    model = tree.fit(examples(values, [1] * 5 + [0] * 200 + [1] * 50), 0)
+    few, benign, many = model.predict(np.float32([[-1e30], [0], [2.5]]))[:, 1]
+    assert benign < 0.5 < few < many < 1

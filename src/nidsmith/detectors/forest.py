@@ -1,21 +1,21 @@
-"""A random forest, fitted by scikit-learn."""
+"""A random forest: 100 trees on bootstrap samples, each node choosing among the square root of the features."""
 
-from typing import Any
+import math
 
 import numpy as np
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.tree_import import from_scikit_learn
+from nidsmith.detectors.forest_growing import Ranked
+from nidsmith.detectors.tree_import import assemble
 from nidsmith.detectors.trees import TreeEnsemble
 
 
-def fit(examples: Examples, seed: int) -> TreeEnsemble:
-    from sklearn.ensemble import RandomForestClassifier
-
-    return fit_with(RandomForestClassifier(100, random_state=seed), examples)
-
-
-def fit_with(estimator: Any, examples: Examples) -> TreeEnsemble:
-    # scikit-learn takes NaN but no infinity, and sums a column in float32 to look for them.
-    estimator.fit(np.clip(examples.rows, -1e30, 1e30), examples.labels, sample_weight=examples.weights)
-    return from_scikit_learn(estimator, estimator.classes_, len(examples.classes))
+def fit(examples: Examples, seed: int, trees: int = 100) -> TreeEnsemble:
+    """Trees grow until their leaves are pure, so noisy labels make a large model."""
+    ranked, rng, count = Ranked.of(examples), np.random.default_rng(seed), len(examples)
+    tried = math.isqrt(examples.rows.shape[1])
+    grown = (
+        ranked.grow(np.bincount(rng.integers(count, size=count), minlength=count), tried, rng)
+        for _ in range(trees)
+    )
+    return assemble([tree._replace(value=tree.value / trees) for tree in grown])

@@ -1,47 +1,79 @@
-"""Breiman's random forest, grown on histograms instead of sorted columns.
+"""Decision trees by Gini impurity, grown on histograms instead of sorted columns.
 
 A node looks for its cut among at most BUCKETS equal ranges of a feature's ranks. The ranges narrow with the
-node, so any two different values can be parted in the end, and trees grow until their leaves are pure.
+node, so any two different values can be parted in the end. NaN ranks lowest.
 """
 
-import math
+from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.tree_import import Tree, assemble
-from nidsmith.detectors.trees import TreeEnsemble
+from nidsmith.detectors.tree_import import Tree
 
 BUCKETS = 512
+_ANY_DEPTH = 1 << 30
 
 
-def grow_forest(examples: Examples, seed: int, trees: int = 100) -> TreeEnsemble:
-    """Bootstrap samples, Gini impurity and the square root of the features at each node. NaN ranks lowest."""
-    rng = np.random.default_rng(seed)
-    count, features = examples.rows.shape
-    # In class order, a node's rows of one class lie together, and so do their histogram cells.
-    order = np.argsort(examples.labels, kind="stable")
-    labels, weights = examples.labels[order].astype(np.uint32), examples.weights[order]
-    ranks, levels = np.empty((features, count), np.uint32), []
-    for feature, column in enumerate(examples.rows.T):
-        values, ranks[feature] = np.unique(np.fmax(column[order], -np.inf), return_inverse=True)
-        levels.append(values)
-    first_level = np.cumsum([0, *map(len, levels)])
-    level = np.concatenate(levels).astype(np.float64)
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """Rows in class order, as ranks. Rank r of feature f stands for the value `levels[starts[f] + r]`."""
 
-    def one_tree() -> Tree:
-        drawn = np.bincount(rng.integers(count, size=count), minlength=count)
-        rows = np.flatnonzero(drawn).astype(np.uint32)
-        tried = math.isqrt(features)
-        nodes, shares = _grow(ranks, rows, labels, drawn * weights, len(examples.classes), tried, rng)
+    ranks: np.ndarray
+    levels: np.ndarray
+    starts: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    class_count: int
+
+    @classmethod
+    def of(cls, examples: Examples) -> "Ranked":
+        order = np.argsort(examples.labels, kind="stable")
+        ranks, levels = np.empty(examples.rows.shape[::-1], np.uint32), []
+        for feature, column in enumerate(examples.rows.T):
+            # Value and row number in one key: a plain sort is several times faster than an argsort.
+            values = np.fmax(column[order], -np.inf, dtype=np.float32) + np.float32(0)
+            bits = values.view(np.int32).astype(np.int64)
+            keys = np.sort((bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | np.arange(len(order)))
+            levels.append(_rank(keys, values, ranks[feature]))
+        starts = np.cumsum([0, *map(len, levels)])
+        labels, weights = examples.labels[order].astype(np.uint32), examples.weights[order].astype(np.float64)
+        return cls(ranks, np.concatenate(levels), starts, labels, weights, len(examples.classes))
+
+    def grow(
+        self,
+        draws: np.ndarray,
+        tried: int,
+        rng: np.random.Generator,
+        depth: int = _ANY_DEPTH,
+        smoothing: float = 0.0,
+    ) -> Tree:
+        """A tree on each row `draws` times, whose nodes each look at `tried` random features.
+
+        `smoothing` is how many rows' worth of its parent's class shares a node adds to its own.
+        """
+        rows, weights = np.flatnonzero(draws).astype(np.uint32), draws * self.weights
+        nodes, shares = _grow(
+            self.ranks, rows, self.labels, weights, self.class_count, tried, depth, smoothing, rng
+        )
         left, feature, below, above = nodes.T
-        low, high = level[first_level[feature] + below], level[first_level[feature] + above]
-        threshold = np.where(np.isfinite(high), (low + high) / 2, low)
-        return Tree(left, left + 1, feature, threshold, np.zeros(len(left), bool), shares / trees)
+        low, high = (self.levels[self.starts[feature] + rank] for rank in (below, above))
+        threshold = (low + np.where(np.isfinite(high), high, low)) / 2
+        return Tree(left, left + 1, feature, threshold, np.zeros(len(left), bool), shares)
 
-    with np.errstate(invalid="ignore"):
-        return assemble([one_tree() for _ in range(trees)])
+
+@njit(cache=True, nogil=True)
+def _rank(keys: np.ndarray, values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Fill in each row's rank from the sorted keys, and return the distinct values."""
+    levels, rank = np.empty(len(keys)), -1
+    for place in range(len(keys)):
+        row = keys[place] & 0xFFFFFFFF
+        if place == 0 or keys[place] >> 32 != keys[place - 1] >> 32:
+            rank += 1
+            levels[rank] = values[row]
+        ranks[row] = rank
+    return levels[: rank + 1].copy()
 
 
 @njit(cache=True, nogil=True)
@@ -93,25 +125,30 @@ def _grow(
     all_weights: np.ndarray,
     class_count: int,
     tried: int,
+    max_depth: int,
+    smoothing: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each node: its left child or -1, its feature and the ranks beside its cut; and its class shares."""
     labels, weights = all_labels[rows], all_weights[rows]
     seen, spare = np.empty_like(rows), np.empty_like(rows)
     histogram, features = np.empty((4, BUCKETS)), np.arange(len(ranks))
-    spans = [(0, len(rows))]
-    nodes, shares = [], []
+    spans = [(0, len(rows), 0, 0)]
+    nodes: list[tuple[int, int, int, int]] = []
+    shares: list[np.ndarray] = []
     while len(nodes) < len(spans):
-        start, stop = spans[len(nodes)]
+        start, stop, depth, parent = spans[len(nodes)]
         here, own_labels, own_weights = rows[start:stop], labels[start:stop], weights[start:stop]
         totals = np.zeros(class_count)
         for place in range(len(here)):
             totals[own_labels[place]] += own_weights[place]
         shares.append(totals / max(totals.sum(), 1e-300))
-        best, chosen, cut, left_to_try = -1.0, 0, 0, tried * (own_labels[0] != own_labels[-1])
-        for turn in range(len(features)):
+        if depth and smoothing:
+            shares[-1] += (shares[parent] - shares[-1]) * (smoothing / (smoothing + len(here)))
+        best, chosen, cut = -1.0, 0, 0
+        for turn in range(len(features) * (own_labels[0] != own_labels[-1] and depth < max_depth)):
             # As in scikit-learn, a constant feature uses up a try, but the search goes on until one varies.
-            if turn >= left_to_try and (best >= 0 or not left_to_try):
+            if turn >= tried and best >= 0:
                 break
             other = turn + int(rng.random() * (len(features) - turn))
             features[turn], features[other] = features[other], features[turn]
@@ -134,8 +171,8 @@ def _grow(
         here[lefts:] = spare[:rights]
         for place in range(len(here)):
             own_labels[place], own_weights[place] = all_labels[here[place]], all_weights[here[place]]
-        nodes.append((len(spans), chosen, below, above))
-        spans += [(start, start + lefts), (start + lefts, stop)]
+        spans += [(start, start + lefts, depth + 1, len(nodes)), (start + lefts, stop, depth + 1, len(nodes))]
+        nodes.append((len(spans) - 2, chosen, below, above))
     table = np.empty((len(nodes), class_count))
     for node in range(len(nodes)):
         table[node] = shares[node]
