@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 from nidsmith.errors import InputError
 
@@ -40,3 +41,15 @@ def open_executor(scheduler: str | None = None) -> Iterator[Executor]:
         ) from error
     with client:
         yield client.get_executor(pure=False)
+
+
+def share(executor: Executor, value: object) -> Any:
+    """A stand-in for a bulky argument of many jobs, which a cluster is then sent only once."""
+    if isinstance(executor, ThreadPoolExecutor):
+        return value
+    # As a job's result, not scattered: Dask can then restore it when it loses a worker.
+    return executor._client.submit(_unchanged, value, pure=False)  # type: ignore[attr-defined]
+
+
+def _unchanged(value: object) -> object:
+    return value
