@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_MAIN_SHARES = (0.25, 0.5, 0.75, 0.9)
+_MAIN_SHARES = (0.25, 0.5, 0.75)
 # The mean recall over classes that the main head may give up to make room for other heads.
 _RECALL_TOLERANCE = 0.003
 _MIN_ROWS_FOR_OWN_THRESHOLD = 20
@@ -33,19 +33,27 @@ def shared_thresholds(benign_scores: np.ndarray, shares: np.ndarray, false_alarm
     return thresholds(low)
 
 
-def main_share(scores: np.ndarray, labels: np.ndarray, false_alarms: float) -> float:
-    """The least part of the budget with which the main head finds nearly all that it would with the whole."""
-    benign = scores[None, labels == 0]
+def budget_shares(
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, false_alarms: float, guarded: bool
+) -> np.ndarray:
+    """Each head's part of the budget. The heads after the first divide theirs in proportion to `weights`.
+
+    The first gets the least with which all together find nearly all that it would alone. A `guarded` model
+    always leaves some to the others, since a guard without false alarms proves little.
+    """
     counts = np.bincount(labels)[1:]
 
-    def mean_recall(share: float) -> float:
-        found = scores > shared_thresholds(benign, np.ones(1), false_alarms * share)[0]
-        hits = np.bincount(labels, found)[1:]
+    def mean_recall(shares: np.ndarray) -> float:
+        used = scores[: len(shares)]
+        found = used > shared_thresholds(used[:, labels == 0], shares, false_alarms)[:, None]
+        hits = np.bincount(labels, found.any(axis=0))[1:]
         # One row more or less is noise, however small its class.
         return float(np.mean(hits / np.maximum(counts, 100)))
 
-    enough = mean_recall(1.0) - _RECALL_TOLERANCE
-    return next((share for share in _MAIN_SHARES if mean_recall(share) >= enough), 1.0)
+    firsts = _MAIN_SHARES if guarded else (*_MAIN_SHARES, 0.9, 1.0)
+    choices = [np.array([first, *(1 - first) * weights / weights.sum()]) for first in firsts]
+    enough = mean_recall(np.ones(1)) - _RECALL_TOLERANCE
+    return next((shares for shares in choices if mean_recall(shares) >= enough), choices[-1])
 
 
 def class_margin(margins: np.ndarray, correct: np.ndarray, weights: np.ndarray, support: float) -> float:

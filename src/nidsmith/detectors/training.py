@@ -16,7 +16,7 @@ from nidsmith.detectors.model import Head, HeadRole, Model, attack_scores
 from nidsmith.detectors.provenance import Provenance, library_versions
 from nidsmith.detectors.scorer import Scorer, attack_log_odds
 from nidsmith.detectors.settings import TrainingSettings
-from nidsmith.detectors.thresholds import class_margin, main_share
+from nidsmith.detectors.thresholds import budget_shares, class_margin
 from nidsmith.executors import open_executor
 from nidsmith.table.arrays import with_categories
 from nidsmith.table.flows import Flows
@@ -102,7 +102,7 @@ class Draft:
         scores = np.array([attack_log_odds(head.held_out[measured]) for head in self.heads])
         heads = tuple(
             Head(head.plan.name, head.plan.role, head.scorer, share=float(share))
-            for head, share in zip(self.heads, self._shares(scores[0], labels), strict=True)
+            for head, share in zip(self.heads, self._shares(scores, labels), strict=True)
         )
         heads, calibration = set_thresholds(heads, scores[:, labels == 0], self.settings.false_alarms)
         keys = row_keys(self.examples.rows)[self.examples.observed]
@@ -136,12 +136,12 @@ class Draft:
         pairs = zip(self.heads, model.heads, strict=True)
         return np.any([attack_log_odds(fit.held_out) > head.threshold for fit, head in pairs], axis=0)
 
-    def _shares(self, main_scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def _shares(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         others = np.array([head.plan.weight for head in self.heads[1:]])
         if not len(others):
             return np.ones(1)
-        first = main_share(main_scores, labels, self.settings.false_alarms)
-        return np.array([first, *(1 - first) * others / others.sum()])
+        guarded = any(head.plan.role == "guard" for head in self.heads)
+        return budget_shares(scores, labels, others, self.settings.false_alarms, guarded)
 
     def _class_margins(self, margins: np.ndarray, labels: np.ndarray) -> tuple[float, ...]:
         attack_classes = range(1, len(self.examples.classes))
