@@ -14,7 +14,11 @@ COMMANDS = (
     "inspect",
     "train",
     "evaluate",
+    "audit",
+    "harden",
     "detect",
+    "flows",
+    "label",
     "calibrate",
 )
 _BAD_INPUT = 2

@@ -53,7 +53,9 @@ def audit_target(
     members = {name: _observed(flows, name) for name in flows.class_counts() if name != flows.benign}
     members = {name: places for name, places in members.items() if len(places)}
     if not members:
-        raise InputError(f"{flows.source} has no attack rows, only {flows.benign!r}. An audit changes attack rows.")
+        raise InputError(
+            f"{flows.source} has no attack rows, only {flows.benign!r}. An audit changes attack rows."
+        )
     most = _rows_per_class([len(places) for places in members.values()], schema)
     sources = {name: np.sort(random.permutation(places)[:most]) for name, places in members.items()}
     rows = {name: flows.take(places).to_array(schema) for name, places in sources.items()}
@@ -79,7 +81,9 @@ def audit_target(
     if sampled := [name for name in members if len(members[name]) > most]:
         notes.append(f"Audited a random {most:,} rows of each larger class: {', '.join(sampled)}.")
     if not len(pool.rows):
-        notes.append("No benign row passes, so only the guided search ran. Add benign rows for a stronger audit.")
+        notes.append(
+            "No benign row passes, so only the guided search ran. Add benign rows for a stronger audit."
+        )
     changed_rows, places = map(np.concatenate, zip(*evasive, strict=True))
     return Audit(
         threat_model,

@@ -33,7 +33,9 @@ class Boxes:
         high[:, room.movable] = np.fmax(room.high, high[:, room.movable])
         for name in room.column:
             # A category that the model never saw reaches it as NaN.
-            nan[:, room.schema.index[name]] |= name in room.schema.derived or room.schema[name].kind == "category"
+            nan[:, room.schema.index[name]] |= (
+                name in room.schema.derived or room.schema[name].kind == "category"
+            )
         only_nan = np.isnan(low)
         low[only_nan], high[only_nan] = np.inf, -np.inf
         return cls(room, np.arange(len(room)), low, high, nan).narrowed()

@@ -72,7 +72,9 @@ class Auditor:
             named_evaded=named(worst),
             queries=int(trial.queries.sum()),
             by_search={name: detected_without(count) for name, count in outcome.evaded_by.items()},
-            by_budget={b: detected_without(n) for b, n in self._by_budget(attack, room, trial, random).items()},
+            by_budget={
+                b: detected_without(n) for b, n in self._by_budget(attack, room, trial, random).items()
+            },
             by_features_set={k: detected_without((needed.sum(axis=1) <= k).sum()) for k in _FEATURE_COUNTS},
             by_queries={k: detected_without((trial.queries[trial.evaded] <= k).sum()) for k in _QUERY_COUNTS},
             leans_on={
@@ -90,7 +92,9 @@ class Auditor:
             proved[wanted] = prove(self.provable, room.take(np.flatnonzero(wanted)), max_boxes)
         return proved
 
-    def _by_budget(self, attack: str, room: Room, trial: Trial, random: np.random.Generator) -> dict[float, int]:
+    def _by_budget(
+        self, attack: str, room: Room, trial: Trial, random: np.random.Generator
+    ) -> dict[float, int]:
         """How many rows fall at each budget. Empty if the threat model sets no finite amount."""
         half = Room.of(self.schema, self.threat_model, attack, room.rows, 0.5)
         if np.array_equal([half.low, half.high], [room.low, room.high], equal_nan=True):

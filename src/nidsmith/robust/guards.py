@@ -87,7 +87,9 @@ def _odd_rows(benign: np.ndarray, frozen_columns: int, random: np.random.Generat
     return odd
 
 
-def sample_of(all_labels: np.ndarray, labels: list[int], most: int, random: np.random.Generator) -> np.ndarray:
+def sample_of(
+    all_labels: np.ndarray, labels: list[int], most: int, random: np.random.Generator
+) -> np.ndarray:
     """A mask of at most `most` rows of each of these classes."""
     mask = np.zeros(len(all_labels), bool)
     for label in labels:

@@ -26,15 +26,21 @@ def harden_draft(draft: Draft, threat_model: ThreatModel, seed: int) -> Model:
     The model's provenance says what was done. Judge the result by an audit on other rows.
     """
     if not draft.examples.labels.any():
-        raise InputError(f"{draft.flows.source} has no attack rows, and hardening learns from them. Add some.")
+        raise InputError(
+            f"{draft.flows.source} has no attack rows, and hardening learns from them. Add some."
+        )
     plans = guard_plans(draft.examples, threat_model)
     held_out = draft.folds == 0
-    sparring = Sparring(draft.finish(), threat_model, draft.examples.take(~held_out), draft.examples.take(held_out))
+    sparring = Sparring(
+        draft.finish(), threat_model, draft.examples.take(~held_out), draft.examples.take(held_out)
+    )
     with progress.task("Hardening"):
         retrained, outcome = _try_retraining(sparring, plans, seed)
         draft = draft.with_heads(*plans, *retrained)
     guards = f"{len(plans)} provable guard{'' if len(plans) == 1 else 's'}"
-    return draft.with_step(f"Hardened for the threat model {threat_model.name!r} with {guards}. {outcome}").finish()
+    return draft.with_step(
+        f"Hardened for the threat model {threat_model.name!r} with {guards}. {outcome}"
+    ).finish()
 
 
 def _try_retraining(sparring: Sparring, plans: list[HeadPlan], seed: int) -> tuple[list[HeadPlan], str]:
@@ -59,7 +65,10 @@ def _try_retraining(sparring: Sparring, plans: list[HeadPlan], seed: int) -> tup
 
     before = evaded(guards)
     if before < _WORTHWHILE:
-        return [], f"They left adversarial training nothing to gain: {before:.1%} of validation rows evaded them."
+        return (
+            [],
+            f"They left adversarial training nothing to gain: {before:.1%} of validation rows evaded them.",
+        )
     plan, scorer, added = retrain(sparring, seed, random)
     after = evaded([*guards, scorer])
     kept = after <= before - _WORTHWHILE

@@ -46,16 +46,22 @@ class Sparring:
     def rooms(self, examples: Examples, random: np.random.Generator) -> dict[int, Room]:
         """A sample of each attack class, by label."""
         labels = np.unique(examples.labels[examples.labels > 0]).tolist()
-        sample = examples.take(sample_of(examples.labels, labels, _SEARCHED_ROWS // max(len(labels), 1), random))
+        sample = examples.take(
+            sample_of(examples.labels, labels, _SEARCHED_ROWS // max(len(labels), 1), random)
+        )
         return {
-            k: Room.of(examples.schema, self.threat_model, examples.classes[k], sample.rows[sample.labels == k])
+            k: Room.of(
+                examples.schema, self.threat_model, examples.classes[k], sample.rows[sample.labels == k]
+            )
             for k in labels
         }
 
     def evasive_rows(self, model: Model, room: Room, random: np.random.Generator) -> np.ndarray:
         """A version that raises no alert, for each row that has one, by searches started afresh."""
         target, known = ModelTarget(model), sample_of(self.training.labels, [0], _DONOR_ROWS, random)
-        donors = Donors.among(target, self.training.rows[known].astype(float), np.flatnonzero(known), room.rows)
+        donors = Donors.among(
+            target, self.training.rows[known].astype(float), np.flatnonzero(known), room.rows
+        )
         alerts = model.margins(room.rows) > 0
         places = np.flatnonzero(alerts)
         trial = run_searches(target, room.take(places), places, donors, random).trial

@@ -132,7 +132,9 @@ class Room:
             allowed &= fits | ~changed[:, schema.index[name]]
         for rule in self.relations:
             if rule.feature in self.column:
-                touched = changed[:, [schema.index[name] for name in (rule.feature, *rule.inputs)]].any(axis=1)
+                touched = changed[:, [schema.index[name] for name in (rule.feature, *rule.inputs)]].any(
+                    axis=1
+                )
                 allowed &= ~(touched & contradicts(schema, rule, rows))
             else:
                 # Nothing can mend a frozen cell that came broken.

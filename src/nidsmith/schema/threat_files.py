@@ -59,7 +59,9 @@ def load_threat_model(choice: ThreatModel | PathLike | None, schema: Schema) -> 
         )
     allow = tuple(_within(entry, schema, source) for entry in threat_model.allow)
     if not any(entry.names() for entry in allow):
-        raise InputError(f"{source} lets no feature of this table change. Add free, grow or shrink to [[allow]].")
+        raise InputError(
+            f"{source} lets no feature of this table change. Add free, grow or shrink to [[allow]]."
+        )
     return replace(threat_model, allow=allow)
 
 
@@ -86,12 +88,16 @@ def _within(entry: Allowance, schema: Schema, source: str) -> Allowance:
     kept = Allowance(entry.classes, free, present(entry.grow), present(entry.shrink))
     for name in (*kept.grow, *kept.shrink):
         if schema[name].kind == "category":
-            raise InputError(f"{source}: {name!r} is a category, which cannot grow or shrink. List it as free.")
+            raise InputError(
+                f"{source}: {name!r} is a category, which cannot grow or shrink. List it as free."
+            )
     return kept
 
 
 def _assume(schema: Schema) -> ThreatModel:
-    measured = [f.name for f in schema.features if f.kind in ("real", "count") and f.name not in schema.derived]
+    measured = [
+        f.name for f in schema.features if f.kind in ("real", "count") and f.name not in schema.derived
+    ]
     amounts: dict[str, Amount] = dict.fromkeys(measured, _ASSUMED_AMOUNT)
     description = (
         f"Nothing is known of this table's meter, so it is assumed that each count or measurement may move by "

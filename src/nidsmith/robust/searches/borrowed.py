@@ -11,4 +11,6 @@ _TRIES = (1, 1, 2, 4, 8, 16)
 def search(trial: Trial, random: np.random.Generator) -> None:
     for tries in _TRIES if len(trial.donors.rows) else ():
         places = np.repeat(trial.open, tries)
-        trial.ask(places, trial.values(trial.donors.rows, random.integers(len(trial.donors.rows), size=len(places))))
+        trial.ask(
+            places, trial.values(trial.donors.rows, random.integers(len(trial.donors.rows), size=len(places)))
+        )

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from nidsmith.cli import options
+from nidsmith.cli.console import show
+
+SaveRows = Annotated[
+    Path | None,
+    Option(
+        "--save-rows", metavar="FILE", help="Write the evasive rows, in the input's own columns and units."
+    ),
+]
+
+
+def command(
+    model: options.ModelFile,
+    data: options.Data,
+    threat_model: options.ThreatModel = None,
+    save_rows: SaveRows = None,
+    seed: options.Seed = 0,
+    label: options.Label = None,
+    benign: options.Benign = None,
+    schema: options.SchemaFile = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how easily a model is evaded, and what is proved.
+
+    It changes feature rows within a threat model, and sends no traffic. Give labelled rows that the model
+    was not fitted on, benign ones among them.
+
+    \b
+    Example:
+      nidsmith audit model.nids next-week.csv --save-rows evasive.csv
+    """
+    from nidsmith.workflow.auditing import audit
+
+    result = audit(
+        model,
+        data,
+        threat_model=threat_model,
+        save_rows=save_rows,
+        seed=seed,
+        label=label,
+        benign=benign,
+        schema=schema,
+    )
+    show(result, as_json)

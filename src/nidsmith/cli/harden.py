@@ -1,0 +1,50 @@
+from typing import Annotated
+
+from typer import Option
+
+from nidsmith.cli import options
+from nidsmith.cli.console import show
+
+FalseAlarms = Annotated[
+    float | None,
+    Option("--false-alarms", metavar="RATE", help="A new false-alarm budget. Default: the model's."),
+]
+
+
+def command(
+    model: options.ModelFile,
+    data: options.Data,
+    out: options.ModelOut,
+    threat_model: options.ThreatModel = None,
+    false_alarms: FalseAlarms = None,
+    split: options.Split = None,
+    seed: options.Seed = 0,
+    label: options.Label = None,
+    benign: options.Benign = None,
+    schema: options.SchemaFile = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make a model hold against evasion, within its false-alarm budget.
+
+    DATA is the model's training data, or new labelled rows. A fifth is held out, to audit both models.
+
+    \b
+    Example:
+      nidsmith harden model.nids flows.csv --out hardened.nids
+    """
+    from nidsmith.workflow.hardening import harden
+
+    result = harden(
+        model,
+        data,
+        out,
+        threat_model=threat_model,
+        false_alarms=false_alarms,
+        split=split,
+        seed=seed,
+        label=label,
+        benign=benign,
+        schema=schema,
+    )
+    show(result, as_json)
