@@ -1,11 +1,11 @@
 """Telling captures from other input, without loading the meter."""
 
-import gzip
 import zlib
 from pathlib import Path
 
 from nidsmith.files import PathLike
 
+HEAD_BYTES = 4096
 GZIP = b"\x1f\x8b"
 PCAPNG = b"\n\r\r\n"
 # The first four bytes of a pcap file give its byte order and its clock's ticks per second.
@@ -21,13 +21,20 @@ def starts_capture(head: bytes) -> bool:
     return head[:4] == PCAPNG or head[:4] in PCAP
 
 
+def unpacked_start(head: bytes) -> bytes:
+    """Up to four bytes from the start of a stream, unpacked if it is gzipped."""
+    try:
+        return zlib.decompressobj(wbits=31).decompress(head, 4) if head.startswith(GZIP) else head[:4]
+    except zlib.error:
+        return head[:4]
+
+
 def is_capture(path: PathLike) -> bool:
     """Whether `path` is a regular pcap or pcapng file, gzipped or not. The name plays no part."""
     try:
         if not Path(path).is_file():
             return False
         with Path(path).open("rb") as file:
-            packed = file.peek(2).startswith(GZIP)
-            return starts_capture((gzip.GzipFile(fileobj=file) if packed else file).read(4))
-    except (OSError, EOFError, zlib.error):
+            return starts_capture(unpacked_start(file.read(HEAD_BYTES)))
+    except OSError:
         return False

@@ -5,6 +5,7 @@ import io
 import time
 import zlib
 from collections.abc import Iterable, Iterator
+from typing import BinaryIO
 
 import polars as pl
 
@@ -15,18 +16,23 @@ from nidsmith.capture.meter import Meter
 CHUNK_BYTES = 1 << 19
 
 
-def chunks_of(stream: io.BufferedReader) -> Iterator[bytes]:
-    """The bytes as they come, unpacked if they are gzipped."""
-    source = gzip.GzipFile(fileobj=stream) if stream.peek(1)[:1] == GZIP[:1] else stream
-    while chunk := source.read1(CHUNK_BYTES):
-        yield chunk
+def chunks_of(file: BinaryIO) -> Iterator[bytes]:
+    """The bytes as they come, unpacked if they are gzipped. The file stays open."""
+    stream = io.BufferedReader(file)  # type: ignore[type-var]
+    try:
+        source = gzip.GzipFile(fileobj=stream) if stream.peek(1)[:1] == GZIP[:1] else stream
+        while chunk := source.read1(CHUNK_BYTES):
+            yield chunk
+    finally:
+        if not file.closed:
+            stream.detach()
 
 
-def meter_chunks(meter: Meter, chunks: Iterable[bytes], live: bool = False) -> Iterator[pl.DataFrame]:
+def meter_chunks(meter: Meter, chunks: Iterable[bytes], live: bool = False) -> Iterator[pl.DataFrame | None]:
     """The flows of a capture, in at least one frame.
 
-    With `live`, flows are handed on as soon as they close, and an empty chunk says that nothing has arrived:
-    flows then close by the wall clock.
+    With `live`, each chunk is answered with the flows that have closed, or None. An empty chunk says that
+    nothing has arrived, and flows then close by the wall clock.
     """
     fault, last_arrival = None, time.monotonic()
     try:
@@ -34,8 +40,8 @@ def meter_chunks(meter: Meter, chunks: Iterable[bytes], live: bool = False) -> I
             if chunk:
                 last_arrival = time.monotonic()
             yield from meter.feed(chunk) if chunk else meter.wait(time.monotonic() - last_arrival)
-            if live and meter.has_flows:
-                yield meter.take()
+            if live:
+                yield meter.take() if meter.has_flows else None
             if meter.is_damaged:
                 break
     except EOFError:

@@ -1,41 +1,54 @@
-"""Running a model on flows."""
+"""Running a model on flow files, captures, pipes and growing logs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import Any
 
 import polars as pl
 
-from nidsmith.detectors.drift import DriftMonitor
-from nidsmith.detectors.model import Model, Verdicts
+from nidsmith.detectors.model import Model
 from nidsmith.detectors.model_file import load_model
+from nidsmith.errors import InputError
 from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.read.load import Data, ReadOptions
+from nidsmith.progress import task
+from nidsmith.read.load import Data, ReadOptions, as_items
+from nidsmith.read.sources import sources_of
 from nidsmith.records import NOT_IN_JSON
-from nidsmith.report.document import Document, Section, Table
+from nidsmith.report.alerts import counts_section
+from nidsmith.report.document import Document
 from nidsmith.report.result import Result, notes_section
-from nidsmith.table.flows import Flows
-from nidsmith.table.write import check_table_path, write_table
-from nidsmith.workflow.reading import items_of, stream_for_model
+from nidsmith.table.write import check_table_path, write_csv_rows, write_table
+from nidsmith.workflow.alerts import Groups, to_eve
+from nidsmith.workflow.captures import is_path, is_stream
+from nidsmith.workflow.inputs import input_items
+from nidsmith.workflow.scoring import Scored, Scoring
+from nidsmith.workflow.spread import for_each_file
+
+LISTED_GROUPS = 20
+MAX_NOTES = 100
 
 
 @dataclass(frozen=True, repr=False)
 class Detection(Result):
-    """`table` holds the output rows, unless they were written to `path`."""
+    """`by_host` has the largest groups of alerts. `table` holds the output, unless it went elsewhere."""
 
     rows: int
     alerts: int
     by_class: dict[str, int]
+    by_host: list[dict[str, Any]]
     path: PathLike | None
     table: pl.DataFrame | None = field(metadata=NOT_IN_JSON)
     notes: tuple[str, ...]
 
     def document(self) -> Document:
-        counts = [Table("", ["Class", "Alerts"], list(self.by_class.items()))] if self.by_class else []
         return Document(
             f"{self.alerts:,} alerts in {self.rows:,} flows",
             f"Written to {self.path}" if self.path else "",
-            sections=[Section("", counts), notes_section(self.notes)],
+            sections=[counts_section(self.by_class, self.by_host), notes_section(self.notes)],
         )
 
 
@@ -45,44 +58,127 @@ def detect(
     out: PathLike | None = None,
     *,
     all_rows: bool = False,
+    group: bool = False,
+    follow: bool = False,
     schema: PathLike | None = None,
+    scheduler: str | None = None,
+    on_rows: Callable[[pl.DataFrame], None] | None = None,
+    on_note: Callable[[str], None] | None = None,
+    stop: Event | None = None,
 ) -> Detection:
-    """Score flows in input order. With `out`, memory does not depend on the input's size."""
-    refuse_overwrite(out, [model, schema, *items_of(data)])
+    """Score flows in input order, and give the alerts, `all_rows`, or each `group` of a host and a class.
+
+    Output goes to `out` and to `on_rows` in batches, and memory then does not depend on the input's size.
+    Pipes and, with `follow`, growing files are live: each batch is written at once, until they end or `stop`
+    is set. A live group is written when it first appears and again whenever its count gains a digit.
+    """
+    items = input_items(data)
+    live = follow or any(map(is_stream, items))
+    _check_choices(items, all_rows and group, follow and scheduler is not None)
+    if follow and out is None and on_rows is None:
+        raise InputError("Following never ends, so alerts cannot be kept in memory. Give out or on_rows.")
+    refuse_overwrite(out, [model, schema, *as_items(data)])
     if out is not None:
         check_table_path(out)
-    detector = load_model(model)
-    monitor = DriftMonitor(detector.baseline, detector.schema.names)
-    by_class, notes, seen = Counter[str](), list[str](), 0
-
-    def frames() -> Iterator[pl.DataFrame]:
-        nonlocal seen
-        for flows in stream_for_model(detector, data, ReadOptions(schema=schema)):
-            rows = detector.encode(flows)
-            verdicts = detector.judge(rows)
-            monitor.update(rows, verdicts.alert)
-            frame = _output(detector, flows, verdicts, seen)
-            alerts = frame.filter("alert")
-            by_class.update(dict(alerts["class"].value_counts().iter_rows()))
-            notes.extend(flows.notes)
-            seen += len(flows)
-            yield frame if all_rows else alerts
-
-    table = pl.concat(frames(), how="diagonal_relaxed") if out is None else None
+    is_eve = out is not None and Path(out).suffix.lower() == ".jsonl" and not (all_rows or group)
+    # Explaining an alert costs several times as much as scoring it, so bulk tables go without.
+    explain = not group and (live or is_eve or on_rows is not None or (out is None and not all_rows))
+    options = ReadOptions(schema=schema and str(Path(schema).absolute()))
+    scoring = Scoring(load_model(model), options, all_rows, explain, (stop or Event()) if live else None)
+    if follow:
+        batches = scoring.of_growing(as_items(data))
+    else:
+        batches = for_each_file(scoring.of_input, _split_folders(items) if scheduler else items, scheduler)
+    totals, table = _Totals(on_note), None
+    frames = totals.counted(batches, group, live)
+    frames = _passed_to(on_rows, frames) if on_rows else frames
     if out is not None:
-        write_table(out, frames())
-    counts = dict(sorted(by_class.items()))
-    return Detection(seen, by_class.total(), counts, out, table, (*notes, *monitor.drift().notes))
+        write = _write_at_once if live and Path(out).suffix.lower() != ".parquet" else write_table
+        write(out, map(to_eve, frames) if is_eve else frames)
+    elif on_rows is None:
+        table = pl.concat(list(frames) or [pl.DataFrame()], how="diagonal_relaxed")
+    for _ in frames:
+        pass
+    by_host = totals.groups.table().drop_nulls("host").head(LISTED_GROUPS)
+    listed = by_host.with_columns(pl.col("first", "last").dt.to_string("%FT%TZ")).to_dicts()
+    by_class = dict(sorted(totals.by_class.items()))
+    return Detection(totals.flows, totals.by_class.total(), by_class, listed, out, table, tuple(totals.notes))
 
 
-def _output(model: Model, flows: Flows, verdicts: Verdicts, first_row: int) -> pl.DataFrame:
-    own = {
-        "row": pl.int_range(first_row, first_row + len(flows), eager=True),
-        "alert": verdicts.alert,
-        "class": pl.Series(model.verdict_names).gather(verdicts.labels),
-        "score": model.scores(verdicts.margin),
-    }
-    passed = [column.heading for column in flows.layout.columns if column.role in ("identifier", "time")]
-    return pl.DataFrame(
-        own | {f"input {name}" if name in own else name: flows.context[name] for name in passed}
-    )
+def _check_choices(items: list[Any], all_and_group: bool, follow_on_cluster: bool) -> None:
+    if not items:
+        raise InputError("No input was given. Name a capture, a flow file or a folder.")
+    if all_and_group:
+        raise InputError("--all writes every row and --group one for each host and class. Choose one.")
+    if follow_on_cluster:
+        raise InputError("--follow runs on this machine only. Leave out --scheduler.")
+
+
+def _split_folders(items: list[Any]) -> list[Any]:
+    """With the files of each folder in its place, so that they can go to different workers."""
+    split: list[Any] = []
+    for item in items:
+        names = (
+            [source.name for source in sources_of(item, [])] if is_path(item) and Path(item).is_dir() else []
+        )
+        split += names if names and all(Path(name).is_file() for name in names) else [item]
+    return split
+
+
+class _Totals:
+    def __init__(self, on_note: Callable[[str], None] | None) -> None:
+        self.flows, self.by_class, self.groups = 0, Counter[str](), Groups()
+        self.notes: dict[str, None] = {}
+        self._on_note = on_note
+
+    def counted(self, batches: Iterable[Scored], group: bool, live: bool) -> Iterator[pl.DataFrame]:
+        with task("Scoring flows") as advance:
+            for batch in batches:
+                table = batch.table.with_columns(batch.table["row"] + self.flows)
+                if not group:
+                    yield table
+                alerts = table.filter(table["alert"])
+                grown = self.groups.add(alerts)
+                if group and live:
+                    yield grown
+                self.flows += batch.flows
+                self.by_class.update(dict(alerts["class"].value_counts().iter_rows()))
+                self._note(batch.notes)
+                advance(batch.flows)
+        if group and not live:
+            yield self.groups.table()
+
+    def _note(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            if self._on_note and note not in self.notes:
+                self._on_note(note)
+            if len(self.notes) < MAX_NOTES:
+                self.notes[note] = None
+
+
+def _passed_to(
+    listener: Callable[[pl.DataFrame], None], frames: Iterable[pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        if frame.height:
+            listener(frame)
+        yield frame
+
+
+def _write_at_once(path: PathLike, frames: Iterable[pl.DataFrame]) -> int:
+    """In place, for readers that follow the file. An earlier file stays until the input has proved readable."""
+    rows, header = 0, None
+    with ExitStack() as stack:
+        for frame in frames:
+            if is_first := header is None:
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+                file, header = stack.enter_context(Path(path).open("wb")), frame.clear()
+            if Path(path).suffix.lower() == ".jsonl":
+                frame.write_ndjson(file)
+            elif header is not None and (is_first or frame.height):
+                write_csv_rows(
+                    file, pl.concat([header, frame], how="diagonal_relaxed")[header.columns], is_first
+                )
+            file.flush()
+            rows += frame.height
+    return rows

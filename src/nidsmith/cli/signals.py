@@ -1,0 +1,31 @@
+"""Ending live input in good order."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+
+@contextmanager
+def stop_on_signal(inputs: Sequence[str], follow: bool = False) -> Iterator[threading.Event | None]:
+    """For input that may never end, an event that the first Ctrl-C or SIGTERM sets. A second Ctrl-C aborts."""
+    from nidsmith.workflow.captures import is_stream
+
+    if (
+        not (follow or any(map(is_stream, inputs)))
+        or threading.current_thread() is not threading.main_thread()
+    ):
+        yield None
+        return
+    stop = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        stop.set()
+
+    earlier = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
