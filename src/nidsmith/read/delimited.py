@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.read.chunk import Chunk, Tally, default_headings, unique_headings, without_filler
+from nidsmith.read.chunk import Chunk, Tally, count_lines, default_headings, unique_headings, without_filler
 from nidsmith.read.values import looks_like_value
 
 _SEPARATORS = ",\t;| "
@@ -32,6 +33,8 @@ class Delimited:
     nulls: tuple[str, ...] = ()
     # IoT-23 joins its label columns to Zeek's with three spaces.
     spaced_labels: bool = False
+    # Loading the compiled scanner takes a third of a second, which only a large file earns back.
+    is_large: bool = False
     keyed = False
 
     def parse(
@@ -40,29 +43,56 @@ class Delimited:
         """`line` is the number of the block's first line."""
         if self.spaced_labels:
             block = block.replace(b"   ", b"\t")
-        frame = self._parse_regular(block, numeric)
+        frame = self._scan(block, numeric) if self.is_large and numeric else None
+        if frame is None:
+            frame = self._parse_regular(block, numeric)
         if frame is None and numeric:
             frame = self._parse_regular(block, ())
         if frame is None:
             return without_filler(self._parse_row_by_row(block, line, tally), tally)
         return without_filler(Chunk(frame, self.source, np.arange(line, line + frame.height)), tally)
 
+    def _read(self, block: bytes, schema: dict[str, Any]) -> pl.DataFrame:
+        return pl.read_csv(
+            block,
+            has_header=False,
+            separator=self.separator,
+            quote_char=self.quote,
+            schema=schema,
+            null_values=list(self.nulls) or None,
+            encoding="utf8-lossy",
+        )
+
+    def _scan(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
+        from nidsmith.read.scanner import scan
+
+        is_number = np.array([name in numeric for name in self.written])
+        if self.quote == "'" or not block.endswith(b"\n"):
+            return None
+        if (scanned := scan(block, count_lines(block), self.separator, is_number)) is None:
+            return None
+        names = [name for name in self.written if name not in numeric]
+        texts = self._read(scanned.texts, dict.fromkeys([*names, ""], pl.String)) if names else pl.DataFrame()
+        numbers = zip(scanned.numbers, scanned.has_blanks.tolist(), strict=True)
+        columns = []
+        for name in self.written:
+            if name in numeric:
+                values, has_blanks = next(numbers)
+                columns.append(pl.Series(name, values, nan_to_null=has_blanks))
+            else:
+                columns.append(texts[name])
+        return pl.DataFrame(columns)
+
     def _parse_regular(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
         """The block, if each of its lines is one row of the right width."""
         try:
-            frame = pl.read_csv(
-                block,
-                has_header=False,
-                separator=self.separator,
-                quote_char=self.quote,
-                schema={name: pl.Float64 if name in numeric else pl.String for name in self.written},
-                null_values=list(self.nulls) or None,
-                encoding="utf8-lossy",
+            frame = self._read(
+                block, {name: pl.Float64 if name in numeric else pl.String for name in self.written}
             )
         except pl.exceptions.PolarsError:
             return None
         quoted = self.quote is not None and self.quote.encode() in block
-        if quoted and frame.height != block.count(b"\n"):
+        if quoted and frame.height != count_lines(block):
             return None
         # polars pads a short row with nulls, so a null in the last column calls for a count of separators.
         if frame.to_series(-1).has_nulls():

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.read.chunk import SAMPLE_ROWS, Chunk, Tally, unique_headings
+from nidsmith.read.chunk import SAMPLE_ROWS, Chunk, Tally, count_lines, unique_headings
 from nidsmith.read.limits import MAX_NESTING
 
 KeyPath = tuple[str, ...]
@@ -34,7 +34,7 @@ class JsonLines:
         with suppress(pl.exceptions.PolarsError):
             if not _may_nest_deeply(block):
                 nested = pl.read_ndjson(block, schema=_struct(list(paths.values())))
-                if nested.height == block.count(b"\n"):
+                if nested.height == count_lines(block):
                     columns = [_leaf(nested, path).alias(heading) for heading, path in paths.items()]
                     return Chunk(pl.DataFrame(columns), self.source, np.arange(line, line + nested.height))
         return self._parse_line_by_line(block, line, paths, tally)

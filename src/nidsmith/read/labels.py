@@ -46,7 +46,7 @@ class Labeller:
 
     def _look_up(self, cells: pl.Series, is_verdict: bool) -> tuple[pl.Series, pl.Series]:
         names = as_names(cells).cast(pl.Categorical(pl.Categories.random()))
-        found = names.unique().drop_nulls().sort()
+        found = names.unique().drop_nulls()
         codes = names.to_physical()
         texts: list[str | None] = [None] * (len(found) or 1)
         for code, text in zip(found.to_physical(), found.cast(pl.String), strict=True):

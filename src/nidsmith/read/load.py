@@ -17,7 +17,7 @@ from nidsmith.read.options import ReadOptions
 from nidsmith.read.sources import Source, sources_of
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows, concat
-from nidsmith.table.restore import to_input_frame
+from nidsmith.table.restore import as_whole, to_input_frame
 
 __all__ = ["Data", "ReadOptions", "as_items", "read_flows", "stream_flows"]
 
@@ -27,17 +27,17 @@ class PandasFrame(Protocol):
     def iloc(self) -> Any: ...
 
 
-Item = PathLike | BinaryIO | pl.DataFrame | pl.LazyFrame | PandasFrame | Flows
+Item = PathLike | BinaryIO | pl.DataFrame | pl.LazyFrame | PandasFrame | Flows | Source
 # A file, a folder, a zip, a dataset's name, "-" for standard input, a frame or Flows; or several of them.
 Data = Item | Sequence[Item]
 NO_OPTIONS = ReadOptions()
 
 
 def read_flows(data: Data, options: ReadOptions = NO_OPTIONS, like: Schema | None = None) -> Flows:
-    """All rows in one table, at about 8 bytes a cell. `stream_flows` explains `like` and what fails."""
+    """All rows in one table, at 4 to 8 bytes a cell. `stream_flows` explains `like` and what fails."""
     if isinstance(data, Flows) and like is None and options == NO_OPTIONS:
         return data
-    flows = concat(list(_stream(data, options, like)))
+    flows = concat(_with_shared_types(list(_stream(data, options, like))))
     return flows if like else _with_listed_categories(flows)
 
 
@@ -140,8 +140,23 @@ def _conformed(flows: Flows, like: Schema | None) -> Flows:
     return replace(flows, schema=like, features=pl.DataFrame([flows.features[name] for name in like.names]))
 
 
+def _with_shared_types(parts: list[Flows]) -> list[Flows]:
+    """Keeps a few chunks of floats from widening a large file's columns of whole numbers when they are joined."""
+    narrow = {name for part in parts for name, dtype in part.features.schema.items() if dtype == pl.Int32}
+
+    def narrowed(part: Flows) -> Flows:
+        columns = [
+            as_whole(column, pl.Int32) if column.name in narrow else column for column in part.features
+        ]
+        return replace(part, features=pl.DataFrame(columns))
+
+    return list(map(narrowed, parts)) if narrow else parts
+
+
 def _with_listed_categories(flows: Flows) -> Flows:
     """Values past the commonest MAX_CATEGORIES stay in the rows, but are unseen to a detector."""
+    if all(feature.kind != "category" for feature in flows.schema.features):
+        return flows
     schema = flows.with_own_categories().schema
     notes = tuple(
         f"Only the {MAX_CATEGORIES:,} commonest values of {feature.name!r} are told apart."

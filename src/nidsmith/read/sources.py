@@ -46,6 +46,8 @@ class Source:
 
 def sources_of(item: Any, skipped: list[str]) -> list[Source]:
     """The tables behind one item. Files in folders and archives that are not tables go to `skipped`."""
+    if isinstance(item, Source):
+        return [item]
     if isinstance(item, pl.DataFrame | pl.LazyFrame) or hasattr(item, "iloc"):
         frame = item if isinstance(item, pl.DataFrame | pl.LazyFrame) else from_pandas(item)
         return [Source("the table", lambda: nullcontext(FrameTable("the table", frame)))]

@@ -1,20 +1,26 @@
 """Text files, cut into blocks of whole lines for a parser."""
 
 import codecs
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import BinaryIO
 
-import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.read.chunk import SAMPLE_ROWS, Chunk, Tally
+from nidsmith.executors import core_count
+from nidsmith.read.chunk import SAMPLE_ROWS, Chunk, Tally, count_lines
 from nidsmith.read.delimited import Delimited, sniff_delimited
 from nidsmith.read.json_lines import JsonLines, sniff_json_lines
 from nidsmith.read.limits import MAX_LINE_BYTES
 
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 16 << 20
+_BLOCKS_IN_A_SMALL_FILE = 4
+# Each holds about 80 MB, and two keep ahead of anything that uses the rows.
+_MOST_WORKERS = 2
 Parser = Delimited | JsonLines
 
 
@@ -35,22 +41,41 @@ class TextTable:
     def chunks(self, wanted: Sequence[str], numeric: Collection[str], tally: Tally) -> Iterator[Chunk]:
         if self.parser.titles:
             tally.left_out("text above the header", self.parser.titles, f"{self.name}, line 1")
+        parser, workers = self.parser, min(core_count(), _MOST_WORKERS)
+        pending: deque[tuple[Future[Chunk], Tally]] = deque()
+
+        def oldest() -> Chunk:
+            future, own = pending.popleft()
+            chunk = future.result()
+            tally.add(own)
+            return chunk
+
+        with ThreadPoolExecutor(workers) as threads:
+            for number, (block, line) in enumerate(self._blocks()):
+                if number == _BLOCKS_IN_A_SMALL_FILE and isinstance(parser, Delimited):
+                    parser = replace(parser, is_large=True)
+                own = Tally()
+                pending.append((threads.submit(parser.parse, block, line, wanted, numeric, own), own))
+                if len(pending) > workers:
+                    yield oldest()
+            while pending:
+                yield oldest()
+
+    def _blocks(self) -> Iterator[tuple[bytes, int]]:
+        """Each block with the number of its first line."""
         line, held = self.first_line, self.body
         while True:
             more = (
-                self._rest.read(BLOCK_BYTES) + self._rest.readline(MAX_LINE_BYTES + 1) if self._rest else b""
+                (self._rest.read(BLOCK_BYTES), self._rest.readline(MAX_LINE_BYTES + 1)) if self._rest else ()
             )
-            block, held = held + more, b""
-            if more:
+            block, held = b"".join([held, *more]), b""
+            if any(more):
                 block, held = _at_closed_quote(block, self.parser.quote)
             if not block:
                 return
             check_line_lengths(block, self.name, line)
-            chunk = self.parser.parse(block, line, wanted, numeric, tally)
-            line += int(
-                np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-            )  # faster than bytes.count
-            yield chunk
+            yield block, line
+            line += count_lines(block)
 
 
 def open_text(name: str, stream: BinaryIO) -> TextTable:
