@@ -15,12 +15,10 @@ _FOLDER = Path(__file__).parent
 @cache
 def builtin_schema(meter: str) -> Schema:
     features = _features(meter)
-    relations_file = _FOLDER / "relations" / f"{meter}.toml"
-    relations = read_settings(relations_file)["relations"] if relations_file.exists() else []
     return Schema(
         meter,
         tuple(Feature(name, **properties) for name, properties in features.items()),
-        tuple(Relation(*text.split(maxsplit=2)) for text in relations),
+        tuple(rule for rule in _relations(meter) if {rule.feature, *rule.inputs} <= features.keys()),
     )
 
 
@@ -29,3 +27,12 @@ def _features(meter: str) -> dict[str, dict[str, Any]]:
     described = read_settings(_FOLDER / "meters" / f"{meter}.toml")
     features = (_features(described["extends"]) if "extends" in described else {}) | described["features"]
     return {name: feature for name, feature in features.items() if name not in described.get("without", ())}
+
+
+def _relations(meter: str) -> list[Relation]:
+    """A meter may take over another's relations, without those that move some of its features."""
+    path = _FOLDER / "relations" / f"{meter}.toml"
+    described = read_settings(path) if path.exists() else {}
+    inherited = _relations(described["extends"]) if "extends" in described else []
+    own = [Relation(*text.split(maxsplit=2)) for text in described.get("relations", ())]
+    return [rule for rule in inherited if rule.feature not in described.get("without", ())] + own

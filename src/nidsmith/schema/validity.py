@@ -14,7 +14,7 @@ from nidsmith.schema.schema import Schema
 # Some published files keep three digits, which is an error of up to 0.5%.
 RELATIVE_TOLERANCE = 6e-3
 ABSOLUTE_TOLERANCE = 1e-6
-_FLOAT_NOISE = 1e-10
+FLOAT_NOISE = 1e-10
 
 
 def right_side(schema: Schema, relation: Relation, rows: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ def limit_of(schema: Schema, relation: Relation, rows: np.ndarray) -> np.ndarray
         return limit
     if relation.op == "=":
         return np.rint(limit) + 0.0
-    return np.floor(limit + _FLOAT_NOISE) if relation.op == "<=" else np.ceil(limit - _FLOAT_NOISE) + 0.0
+    return np.floor(limit + FLOAT_NOISE) if relation.op == "<=" else np.ceil(limit - FLOAT_NOISE) + 0.0
 
 
 def enforce(schema: Schema, relation: Relation, rows: np.ndarray) -> None:

@@ -15,6 +15,7 @@ from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema
 from nidsmith.schema.validity import is_valid, repair
 from nidsmith.synthesizers.domain import Domain
+from nidsmith.synthesizers.program import Program
 from nidsmith.table.arrays import to_frame, with_categories
 from nidsmith.table.flows import Flows, make_tags
 
@@ -23,7 +24,8 @@ Proposer = Callable[[int, np.random.Generator], np.ndarray]
 
 # More rows than this teach a synthesizer little, and would make its cost grow with the table.
 MAX_FITTED_ROWS = 10_000
-CHUNK_ROWS = 16_384
+CHUNK_ROWS = 8000
+_FAIR_TRIAL = 256
 # A class may group several of the file's labels. The label then travels as one more feature.
 _LABEL = "\0label"
 
@@ -52,9 +54,10 @@ class Synthesizer(ABC):
         labelled = replace(real.schema, features=(*real.schema.features, Feature(_LABEL, "category")))
         schema = with_categories(labelled, features)
         rows = self._usable(schema, replace(real, features=features).to_array(schema))
+        domain = Domain.of(schema, rows)
         with progress.task(f"Fitting {self.name}"):
-            propose = self._learn(Domain.of(schema, rows), rows, seed)
-        return Fitted(self, real.take(np.arange(1)), Domain.of(schema, rows), propose)
+            propose = self._learn(domain, rows, seed)
+        return Fitted(self, real.take(np.arange(1)), domain, propose, _mender(domain))
 
     def _usable(self, schema: Schema, rows: np.ndarray) -> np.ndarray:
         """Without the meter's faults, such as infinite rates, unless they are most of the class."""
@@ -70,28 +73,29 @@ class Synthesizer(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """`mend` repairs columns by rows in place, and flags in one more column the rows that it could not."""
+
     method: Synthesizer
     template: Flows
     domain: Domain
     propose: Proposer
+    mend: Callable[[np.ndarray], None]
 
     def sample(self, count: int, seed: int = 0) -> Flows:
         """Exactly `count` rows of the class, marked as synthetic."""
         if count < 0:
             raise InputError(f"Cannot make {count} rows: ask for 0 or more.")
-        schema = self.domain.schema
-        rows = np.empty((count, len(schema.features)), order="F")
+        chunks = max(1, -(-count // CHUNK_ROWS))
 
-        def fill(start: int) -> int:
-            chunk = rows[start : start + CHUNK_ROWS]
-            proposed = self.propose(len(chunk), np.random.default_rng([seed, start]))
-            chunk[:] = self._made_valid(proposed) if self.method.repair else proposed
-            return len(chunk)
+        rows = np.empty((count, len(self.domain.values)), order="F")
 
-        with open_executor() as pool, progress.task("Sampling", count) as advance:
-            for done in pool.map(fill, range(0, count, CHUNK_ROWS)):
-                advance(done)
-        features = to_frame(schema, rows)
+        def make(number: int) -> None:
+            start, end = count * number // chunks, count * (number + 1) // chunks
+            rows[start:end] = self._chunk(end - start, np.random.default_rng([seed, number]))
+
+        with open_executor() as pool:
+            list(pool.map(make, range(chunks)) if chunks > 1 else map(make, range(chunks)))
+        features = self._frame(rows)
         classes = self.template.classes.new_from_index(0, count)
         return replace(
             self.template,
@@ -101,16 +105,43 @@ class Fitted:
             notes=(),
         )
 
-    def _made_valid(self, proposed: np.ndarray) -> np.ndarray:
-        schema = self.domain.schema
-        rows = repair(schema, self.domain.nearest(proposed))
-        # Repair suffices for the built-in relations. A user's own may undo one another, or divide by zero.
-        good = is_valid(schema, rows) & self.domain.is_as_finite(rows)
-        if not good.any():
+    def _chunk(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        columns = np.empty((len(self.domain.values) + 1, count))
+        rows = columns[:-1].T
+        if count:
+            rows[:] = self.propose(count, rng)
+        if not (count and self.method.repair):
+            return rows
+        self.domain.snap_nominal(rows)
+        columns[-1] = 0
+        self.mend(columns)
+        # Repair suffices for the built-in relations. Others may undo one another, or divide by zero.
+        good, bad = np.flatnonzero(columns[-1] == 0), np.flatnonzero(columns[-1])
+        if not len(good) and count < _FAIR_TRIAL:
+            return self._chunk(_FAIR_TRIAL, rng)[:count]
+        if not len(good):
             raise TrainingError(
                 f"{self.method.name} made no valid row. Check that the schema's relations, applied in "
                 "order, can all hold at once."
             )
-        if not good.all():
-            rows[~good] = rows[np.resize(np.flatnonzero(good), (~good).sum())]
+        rows[bad] = rows[np.resize(good, len(bad))]
         return rows
+
+    def _frame(self, rows: np.ndarray) -> pl.DataFrame:
+        """Numbers stay floats, as the reader gives them, so that nothing is copied."""
+        schema = self.domain.schema
+        named = [place for place, feature in enumerate(schema.features) if feature.kind == "category"]
+        texts = to_frame(
+            Schema(schema.meter, tuple(schema.features[place] for place in named)), rows[:, named]
+        )
+        return pl.from_numpy(rows, list(schema.names), orient="row").with_columns(texts)
+
+
+def _mender(domain: Domain) -> Callable[[np.ndarray], None]:
+    program = Program(domain.schema)
+    for place in domain.free:
+        domain.confine(place, program)
+    for relation in domain.schema.relations:
+        program.enforce(relation)
+    program.flag_invalid(len(domain.values), np.flatnonzero(domain.always_finite).tolist())
+    return program.compiled()

@@ -1,17 +1,19 @@
 """The default synthesizer: each free feature is drawn in turn, given all that came before it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from nidsmith.schema.relation import Relation
-from nidsmith.schema.validity import enforce, limit_of
 from nidsmith.synthesizers.base import Proposer, Synthesizer
 from nidsmith.synthesizers.conditional import Conditional, draw, fit_conditional
 from nidsmith.synthesizers.domain import Domain
+from nidsmith.synthesizers.program import SET, Program
 from nidsmith.table.keys import row_keys
 
-_REDRAWS = 3
+_ROWS_PER_SPARE = 24
+_SPARES_PER_COPY = 3
 
 
 @dataclass(frozen=True)
@@ -28,79 +30,74 @@ class TreeChain(Synthesizer):
         return _Chain(domain, rows, np.random.default_rng(seed)).propose
 
 
-@dataclass(frozen=True)
-class _Draw:
-    """`limits` are the inequalities that bind the feature and read only what is already drawn."""
-
-    place: int
-    limits: tuple[Relation, ...]
-    tree: Conditional
-
-
 class _Chain:
-    """Works on rows with two more columns, which hold the limits of the feature that is being drawn."""
+    """Works on columns by rows, with two more columns for the limits of the feature that is being drawn."""
 
     def __init__(self, domain: Domain, rows: np.ndarray, rng: np.random.Generator) -> None:
-        self.domain, self.schema, self.width = domain, domain.schema, rows.shape[1]
+        schema, self.width = domain.schema, rows.shape[1]
         constant = [place for place in domain.free if len(np.unique(rows[:, place])) == 1]
         self.borrowed = sorted({*domain.nominal, *constant})
-        self.real = np.asfortranarray(np.hstack([rows, np.zeros((len(rows), 2))]))
-        self.steps: list[_Draw | Relation] = []
-        ready = {self.schema.names[place] for place in self.borrowed}
+        self.real = np.vstack([rows.T, np.zeros((2, len(rows)))]).copy(order="C")
+        self.steps: list[tuple[Callable[[np.ndarray], None], int, Conditional]] = []
+        ready, program = {schema.names[place] for place in self.borrowed}, Program(schema)
         for step in _order(domain, ready):
             if isinstance(step, Relation):
-                self.steps.append(step)
+                program.enforce(step)
                 ready.add(step.feature)
-            else:
-                self.steps.append(self._fit_draw(step, ready, rng))
-                ready.add(step)
-        self.drawn = [place for place in domain.free if place not in constant]
-        self.real_keys = np.unique(row_keys(rows[:, self.drawn]))
+                continue
+            place, limits = schema.index[step], Program(schema)
+            self._add_limits(program, step, ready)
+            self._add_limits(limits, step, ready)
+            limits.compiled()(self.real)
+            known = self._informative(
+                [*sorted(map(schema.index.__getitem__, ready)), self.width, self.width + 1]
+            )
+            self.steps.append((program.compiled(), place, fit_conditional(self.real.T, place, known, rng)))
+            ready.add(step)
+            program = Program(schema)
+            domain.confine(place, program)
+        self.finish = program.compiled()
+        self.compared = [place for place in domain.free if place not in constant]
+        self.real_keys = np.unique(row_keys(rows[:, self.compared]))
 
-    def _fit_draw(self, name: str, ready: set[str], rng: np.random.Generator) -> _Draw:
-        place, rules = self.schema.index[name], self.schema.relations
-        limits = tuple(r for r in rules if r.feature == name and r.op != "=" and r.inputs <= ready)
-        self._set_limits(place, limits, self.real)
-        readable = [*sorted(self.schema.index[other] for other in ready), self.width, self.width + 1]
-        distinct = {
-            self.real[:, p].tobytes(): p for p in readable if (self.real[:, p] != self.real[0, p]).any()
-        }
-        return _Draw(place, limits, fit_conditional(self.real, place, list(distinct.values()), rng))
+    def _add_limits(self, program: Program, name: str, ready: set[str]) -> None:
+        """Fill the last two columns from the feature's bounds and the inequalities that can be worked out."""
+        low, high = program.schema[name].bounds
+        program.change(SET, self.width, program.number(low))
+        program.change(SET, self.width + 1, program.number(high))
+        for relation in program.schema.relations:
+            if relation.feature == name and relation.op != "=" and relation.inputs <= ready:
+                program.enforce(relation, self.width + (relation.op == "<="))
 
-    def _set_limits(self, place: int, limits: tuple[Relation, ...], rows: np.ndarray) -> None:
-        low, high = rows[:, -2], rows[:, -1]
-        low[:], high[:] = self.schema.features[place].bounds
-        for relation in limits:
-            side, tighter = (high, np.fmin) if relation.op == "<=" else (low, np.fmax)
-            tighter(side, limit_of(self.schema, relation, rows), out=side)
+    def _informative(self, places: list[int]) -> list[int]:
+        varying = (place for place in places if (self.real[place] != self.real[place, 0]).any())
+        return list({self.real[place].tobytes(): place for place in varying}.values())
 
     def propose(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """A row that happens to equal a real one is drawn again, a few times at most."""
-        rows = self._draw(count, rng)
-        copies = np.flatnonzero(self._is_copy(rows))
-        for _ in range(_REDRAWS):
-            if len(copies):
-                rows[copies] = again = self._draw(len(copies), rng)
-                copies = copies[self._is_copy(again)]
-        return rows
+        """A row that happens to equal a real one gives way to a spare, as long as there are spares."""
+        columns = self._draw(count + count // _ROWS_PER_SPARE + 8, rng)
+        rows, is_copy = columns[:, :count], self._is_copy(columns)
+        copies, spares = np.flatnonzero(is_copy[:count]), columns[:, count:][:, ~is_copy[count:]]
+        if len(copies) > spares.shape[1]:
+            more = self._draw(_SPARES_PER_COPY * len(copies), rng)
+            spares = np.hstack([spares, more[:, ~self._is_copy(more)]])
+        rows[:, copies[: spares.shape[1]]] = spares[:, : len(copies)]
+        return rows.T
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        rows = np.zeros((max(count, 2), self.width + 2), order="F")
+        columns = np.empty((self.width + 2, count))
         # Each real row lends as often as the others, so small samples repeat no port by chance.
-        donors = rng.permutation(np.resize(rng.permutation(len(self.real)), len(rows)))
+        donors = rng.permutation(np.resize(rng.permutation(self.real.shape[1]), count))
         for place in self.borrowed:
-            rows[:, place] = self.real[:, place][donors]
-        for step in self.steps:
-            if isinstance(step, Relation):
-                enforce(self.schema, step, rows)
-            else:
-                self._set_limits(step.place, step.limits, rows)
-                draw(step.tree, rows, rng.random(len(rows)), rows[:, step.place])
-                self.domain.confine(step.place, rows[:, step.place])
-        return rows[:count, : self.width]
+            self.real[place].take(donors, out=columns[place], mode="clip")
+        for prepare, place, tree in self.steps:
+            prepare(columns)
+            draw(tree, columns, rng.random(count), columns[place])
+        self.finish(columns)
+        return columns[: self.width]
 
-    def _is_copy(self, rows: np.ndarray) -> np.ndarray:
-        keys = row_keys(rows[:, self.drawn])
+    def _is_copy(self, columns: np.ndarray) -> np.ndarray:
+        keys = row_keys(columns[self.compared].T)
         return self.real_keys.take(self.real_keys.searchsorted(keys), mode="clip") == keys
 
 

@@ -18,9 +18,9 @@ _HUGE = 1e30
 class Conditional(NamedTuple):
     """A node sends a row to `children[node, row[feature] > threshold]`, until `feature` is -1.
 
-    A leaf owns `size` donors from `start`. A donor lends its `value`, moved by up to `blur`. In a leaf with
-    `anchors` it lends `offset + weights . row[anchors]`: its difference or ratio to another feature, or its
-    place between two limits.
+    A leaf owns `size` donors from `start`. A donor lends `offset + weights . row[anchors]`: its difference
+    or ratio to another feature, or its place between two limits. Where that is not finite, it lends its own
+    `value`, moved by up to `blur`.
     """
 
     feature: np.ndarray
@@ -105,8 +105,9 @@ def _steadiest_way(
     way = np.zeros(len(size), int)
     way[leaves] = totals.argmin(axis=1)
     last = rows.shape[1] - 1
-    anchors = np.array([(-1, -1), *2 * [(place, place) for place in known], (last - 1, last)])
+    anchors = np.array([(last, last), *2 * [(place, place) for place in known], (last - 1, last)])
     second = np.where(way[leaf] == len(anchors) - 1, position[:, 0], 0.0)
+    offset[:, 0] = np.nan
     return anchors[way], offset[own, way[leaf]], np.stack([slope[own, way[leaf]], second], axis=1)
 
 
@@ -121,20 +122,28 @@ def _blur(values: np.ndarray, leaf: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True)
-def draw(tree: Conditional, rows: np.ndarray, chances: np.ndarray, out: np.ndarray) -> None:
+def draw(tree: Conditional, columns: np.ndarray, chances: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` for each row, from one uniform random number each."""
     feature, threshold, children, start, size, value, blur, anchors, offset, weights = tree
-    for row in range(len(rows)):
-        node = 0
-        while feature[node] >= 0:
-            node = children[node, int(np.float32(rows[row, feature[node]]) > threshold[node])]
+    nodes, walking = np.zeros(len(out), np.uint32), np.empty(len(out), np.uint32)
+    for row in range(len(out)):
+        walking[row] = row
+    # All rows go down one level at a time, so there is no branch for the processor to guess wrong.
+    left = len(out) if feature[0] >= 0 else 0
+    while left:
+        count, left = left, 0
+        for place in range(count):
+            walker = walking[place]
+            node = nodes[walker]
+            right = np.float32(columns[np.uint32(feature[node]), walker]) > threshold[node]
+            nodes[walker] = node = np.uint32(children[node, np.uint32(right)])
+            walking[np.uint32(left)] = walker
+            left += feature[node] >= 0
+    for row in range(len(out)):
+        node = nodes[row]
         scaled = chances[row] * size[node]
-        donor = start[node] + int(scaled)
-        drawn = value[donor] + blur[donor] * (2 * (scaled - int(scaled)) - 1)
-        if anchors[node, 0] >= 0:
-            lent = offset[donor]
-            for side in range(2):
-                lent += weights[donor, side] * rows[row, anchors[node, side]]
-            if np.isfinite(lent):
-                drawn = lent
-        out[row] = drawn
+        donor = np.uint32(start[node] + int(scaled))
+        own = value[donor] + blur[donor] * (2 * (scaled - int(scaled)) - 1)
+        first, second = columns[np.uint32(anchors[node, 0]), row], columns[np.uint32(anchors[node, 1]), row]
+        lent = offset[donor] + weights[donor, 0] * first + weights[donor, 1] * second
+        out[row] = lent if lent - lent == 0 else own

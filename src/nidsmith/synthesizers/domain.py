@@ -1,10 +1,12 @@
 """The values that each feature takes in one class."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nidsmith.schema.schema import Schema
+from nidsmith.synthesizers.program import Program
 
 _MAX_DECIMALS = 4
 
@@ -23,35 +25,27 @@ class Domain:
         values = tuple(np.unique(column[np.isfinite(column)]) for column in rows.T)
         return cls(schema, values, tuple(map(_decimals, values)), np.isfinite(rows).all(axis=0))
 
-    @property
+    @cached_property
     def free(self) -> list[int]:
         """Places of the features that follow from no others."""
         return [place for place, name in enumerate(self.schema.names) if name not in self.schema.derived]
 
-    @property
+    @cached_property
     def nominal(self) -> list[int]:
         return [place for place in self.free if self.schema.features[place].is_nominal]
 
-    def nearest(self, rows: np.ndarray) -> np.ndarray:
-        """`rows`, changed in place by `confine`."""
-        for place in self.free:
-            self.confine(place, rows[:, place])
-        return rows
+    def snap_nominal(self, rows: np.ndarray) -> None:
+        """Move ports and categories, in place, to the nearest real value."""
+        for place in self.nominal:
+            if len(seen := self.values[place]):
+                column = rows[:, place]
+                nearest = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, column)]
+                np.copyto(column, nearest, where=self.always_finite[place] or ~np.isnan(column))
 
-    def confine(self, place: int, column: np.ndarray) -> None:
-        """Keep a feature within its real range and precision, and a port or category to real values."""
-        seen, decimals = self.values[place], self.decimals[place]
-        if not len(seen):
-            return
-        if self.schema.features[place].is_nominal:
-            nearest = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, column)]
-        else:
-            nearest = (column if decimals is None else column.round(decimals)).clip(seen[0], seen[-1])
-        np.copyto(column, nearest, where=self.always_finite[place] or np.isfinite(column))
-
-    def is_as_finite(self, rows: np.ndarray) -> np.ndarray:
-        """Which rows have NaN or infinity only in features where real rows do."""
-        return (np.isfinite(rows) | ~self.always_finite).all(axis=1)
+    def confine(self, place: int, program: Program) -> None:
+        """Add to `program` what keeps a feature within its real range and precision."""
+        if len(self.values[place]):
+            program.confine(place, *self.values[place][[0, -1]], self.decimals[place])
 
 
 def _decimals(values: np.ndarray) -> int | None:
