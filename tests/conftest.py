@@ -15,3 +15,16 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the public datasets are absent; set NIDSMITH_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def nidsmith_command(capsys):
+    """Run the command in this process; returns its exit status, standard output and standard error."""
+    from nidsmith.cli.main import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run

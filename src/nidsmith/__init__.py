@@ -5,6 +5,8 @@ from typing import Any
 
 # Public names and their modules, imported on first use so that the command starts quickly.
 _PUBLIC = {
+    "demo": "workflow.demonstration",
+    "run": "workflow.main_job",
     "inspect": "workflow.inspection",
     "read_flows": "read.load",
     "train": "workflow.training",

@@ -41,6 +41,13 @@ def write_bytes(path: PathLike, content: bytes) -> None:
         file.write(content)
 
 
+def require_folder(path: PathLike) -> None:
+    """Stop before work starts if `path` is no folder that can be written, and cannot become one."""
+    nearest = next(place for place in (Path(path), *Path(path).absolute().parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write into {path}: {nearest} is not a writable folder. Choose another.")
+
+
 def refuse_overwrite(output: PathLike | None, inputs: Iterable[object]) -> None:
     """Stop before work starts if `output` is an input, or an existing file in an input folder."""
     if output is None or not Path(output).exists():

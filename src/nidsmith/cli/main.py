@@ -11,6 +11,8 @@ from nidsmith.errors import NidsmithError
 
 # Each is a module of this package with a function `command`, which imports the library only when it runs.
 COMMANDS = (
+    "demo",
+    "run",
     "inspect",
     "train",
     "evaluate",

@@ -7,6 +7,7 @@ from nidsmith.detectors.examples import Examples
 from nidsmith.detectors.trees import TreeEnsemble
 
 _MAX_ROWS = 30_000
+_MAX_COPIES = 8
 _CHANGED_CELLS = 4
 
 
@@ -18,22 +19,26 @@ def fit(examples: Examples, seed: int) -> TreeEnsemble:
     """
     random = np.random.default_rng(seed)
     benign = examples.rows[random.permutation(np.flatnonzero(examples.labels == 0))[:_MAX_ROWS]]
-    odd = benign.copy()
+    # With few rows, one copy of each would let the trees learn its accidents.
+    copies = min(_MAX_COPIES, _MAX_ROWS // len(benign))
+    odd = np.repeat(benign, copies, axis=0)
     chance = min(0.5, _CHANGED_CELLS / benign.shape[1])
     for feature, column in zip(examples.schema.features, odd.T, strict=True):
         changed = random.random(len(odd)) < chance
         column[changed] = random.choice(_other_values(column, feature.kind == "category"), changed.sum())
-    targets = np.repeat([0, 1], len(benign))
-    rows = np.concatenate([benign, odd])
-    return boost_trees(rows, targets, np.ones(len(rows)), seed, 100, learning_rate=0.4, feature_fraction=0.5)
+    targets = np.repeat([0, 1], [len(benign), len(odd)])
+    rows, weights = np.concatenate([benign, odd]), np.where(targets, 1 / copies, 1.0)
+    return boost_trees(
+        rows, targets, weights, seed, 100, learning_rate=0.4, feature_fraction=0.5, lambda_l2=20
+    )
 
 
 def _other_values(column: np.ndarray, is_category: bool) -> np.ndarray:
     """Each distinct value once, so that rare ones count as odd, and values that benign rows never have."""
     seen = np.unique(column)
     finite = seen[np.isfinite(seen)].astype(np.float64)
-    top, bottom = finite.max(initial=0), finite.min(initial=np.inf)
-    if is_category:
-        return np.concatenate([np.union1d(seen, np.arange(top + 2)), [np.nan]])
-    beyond = [min(top + abs(top) + 1, 1e38), max(bottom - abs(bottom) - 1, -1e38)] if len(finite) else [0.0]
-    return np.concatenate([seen, np.repeat(beyond[: 1 if bottom == 0 else 2], 1 + len(seen) // 20)])
+    if is_category or not len(finite):
+        return np.append(np.union1d(seen, np.arange(finite.max(initial=0) + 2)), np.nan)
+    step = 0.1 * (finite[-1] - finite[0]) or abs(finite[0]) or 1.0
+    beyond = [finite[-1] + step, *([finite[0] - step] if finite[0] else [])]
+    return np.concatenate([seen, np.repeat(np.clip(beyond, -1e38, 1e38), 1 + len(seen) // 20)])

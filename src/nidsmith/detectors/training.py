@@ -1,6 +1,5 @@
 """From labelled flows to a Model: fit heads, score every row by a copy that never saw it, set thresholds."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -20,7 +19,7 @@ from nidsmith.detectors.thresholds import budget_shares, class_margin
 from nidsmith.executors import open_executor
 from nidsmith.table.arrays import with_categories
 from nidsmith.table.flows import Flows
-from nidsmith.table.keys import row_keys
+from nidsmith.table.keys import fingerprint, row_keys
 from nidsmith.table.labelled import require_trainable
 from nidsmith.table.splits import assign_folds
 
@@ -105,14 +104,12 @@ class Draft:
             for head, share in zip(self.heads, self._shares(scores, labels), strict=True)
         )
         heads, calibration = set_thresholds(heads, scores[:, labels == 0], self.settings.false_alarms)
-        keys = row_keys(self.examples.rows)[self.examples.observed]
+        real = self.examples.take(self.examples.observed).rows
         provenance = Provenance(
             self.settings,
             calibration,
             self.flows.observed().class_counts(),
-            hashlib.sha256(
-                keys.tobytes() + self.examples.labels[self.examples.observed].tobytes()
-            ).hexdigest(),
+            fingerprint(real),
             self.flows.layout,
             self.steps,
             library_versions(),
@@ -125,7 +122,7 @@ class Draft:
             self._class_margins(scores[0] - heads[0].threshold, labels),
             Baseline.of(self.examples.take(measured & (self.examples.labels == 0)).rows),
             provenance,
-            np.unique(keys),
+            np.unique(row_keys(real)),
         )
 
     def held_out_alerts(self, model: Model) -> np.ndarray:

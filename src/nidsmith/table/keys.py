@@ -1,5 +1,7 @@
 """Telling identical rows apart from different ones."""
 
+import hashlib
+
 import numpy as np
 
 
@@ -16,3 +18,8 @@ def row_keys(rows: np.ndarray) -> np.ndarray:
         keys *= np.uint64(0x9E3779B97F4A7C15)
         keys ^= keys >> np.uint64(29)
     return keys
+
+
+def fingerprint(rows: np.ndarray) -> str:
+    """A digest of the rows in their order, whatever file they were read from."""
+    return hashlib.sha256(row_keys(rows).tobytes()).hexdigest()

@@ -89,6 +89,8 @@ def split_flows(flows: Flows, method: str | None = None, seed: int = 0, share: f
     else:
         raise InputError(f"--split is {method!r}, but must be time, random or group:COLUMN.")
     held_out &= (flows.tags["origin"] == "observed").to_numpy()
+    if not held_out.any():
+        raise InputError(f"{flows.source} has too few distinct rows to hold some out for testing. Add more.")
     return Split(flows.take(~held_out), flows.take(held_out), method, description)
 
 

@@ -39,10 +39,10 @@ class Recalibration(Result):
     def document(self) -> Document:
         now = self.calibration
         lines = [
-            f"Before: {percent_with_interval(self.false_alarm_rate_before)} of {now.benign_rows:,} benign rows "
-            f"raised an alert, at a threshold of {self.threshold_before:.6g}.",
-            f"Now: {percent(now.alarms / now.benign_rows)} do, for a budget of {percent(now.false_alarms)}, at "
-            f"a threshold of {self.threshold:.6g}.",
+            f"Before: {percent_with_interval(self.false_alarm_rate_before)} of {now.benign_rows:,} "
+            f"benign rows raised an alert, at a threshold of {self.threshold_before:.6g}.",
+            f"Now: {percent(now.alarms / now.benign_rows)} do, for a budget of {percent(now.false_alarms)}, "
+            f"at a threshold of {self.threshold:.6g}.",
             "Earlier detection rates and proofs no longer hold. Run 'evaluate' and 'audit' again.",
         ]
         subtitle = f"Saved as {self.path}" if self.path else ""

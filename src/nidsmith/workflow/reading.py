@@ -8,8 +8,10 @@ import polars as pl
 from nidsmith.capture.magic import is_capture
 from nidsmith.detectors.model import Model
 from nidsmith.read.load import Data, ReadOptions, as_items
+from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
 from nidsmith.table.labelled import require_labelled
+from nidsmith.table.layout import Layout
 from nidsmith.table.sampling import sample_stream
 from nidsmith.workflow.captures import is_path
 from nidsmith.workflow.inputs import input_items, stream_input
@@ -35,7 +37,7 @@ def _unlabelled_as_benign(stream: Iterable[Flows]) -> Iterator[Flows]:
         if flows.layout.with_role("label"):
             yield flows
             continue
-        note = f"{flows.source} has no labels, so all its flows count as benign. Mark attacks with 'nidsmith label'."
+        note = f"{flows.source} has no labels, so its flows count as benign. 'nidsmith label' marks attacks."
         tags = flows.tags.with_columns(pl.col("class", "label").fill_null(flows.benign))
         yield replace(flows, tags=tags, notes=(*flows.notes, note))
 
@@ -43,3 +45,9 @@ def _unlabelled_as_benign(stream: Iterable[Flows]) -> Iterator[Flows]:
 def stream_for_model(model: Model, data: Data, options: ReadOptions) -> Iterator[Flows]:
     """Rows with the model's features, read or metered as its training rows were."""
     return stream_input(data, replace(options, remembered=model.provenance.layout), like=model.schema)
+
+
+def read_like(schema: Schema, layout: Layout, data: Data, options: ReadOptions, seed: int) -> Flows:
+    """The labelled rows, read as another table was, and sampled with weights if they are many."""
+    stream = stream_input(data, replace(options, remembered=layout), like=schema)
+    return require_labelled(sample_stream(stream, seed))

@@ -42,8 +42,8 @@ class Training(Result):
             ["Class", "Rows", "Raise an alert"],
             [[name, rows[name], percent_with_interval(rate)] for name, rate in self.cross_validated.items()],
             f"The {self.model.benign} row is the false-alarm rate; you asked for "
-            f"{percent(self.provenance.calibration.false_alarms)}. Folds are random, with the same attack runs "
-            "on both sides. For scores on new traffic, use 'evaluate' or 'run'.",
+            f"{percent(self.provenance.calibration.false_alarms)}. Folds are random, with the same attack "
+            "runs on both sides. For scores on new traffic, use 'evaluate' or 'run'.",
         )
         sections = [Section("Cross-validation on the training rows", [table])]
         sections += [scores_section(self.scores)] if self.scores else []

@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from nidsmith.cli import options
+from nidsmith.cli.console import show
+
+
+def command(
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the model and the report.")],
+    test: Annotated[
+        list[str] | None, Option(metavar="DATA", help="Test rows. Default: a fifth of DATA is held out.")
+    ] = None,
+    detector: options.Detector = "boost",
+    false_alarms: options.FalseAlarms = 0.001,
+    benign_share: options.BenignShare = None,
+    threat_model: options.ThreatModel = None,
+    split: options.Split = None,
+    seed: options.Seed = 0,
+    label: options.Label = None,
+    benign: options.Benign = None,
+    schema: options.SchemaFile = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Split, train, augment, audit, harden and report.
+
+    Writes model.nids, report.html and report.json.
+
+    \b
+    Example:
+      nidsmith run flows.csv --false-alarms 0.002 --out results
+    """
+    from nidsmith.workflow.main_job import run
+
+    result = run(
+        data,
+        out,
+        test=test or None,
+        detector=detector,
+        false_alarms=false_alarms,
+        benign_share=benign_share,
+        threat_model=threat_model,
+        split=split,
+        seed=seed,
+        label=label,
+        benign=benign,
+        schema=schema,
+    )
+    show(result, as_json)
