@@ -8,9 +8,13 @@ from benchmarks.harness import Comparison, Timing
 SPEED = (
     "reading",
     "scoring",
+    "fitting",
+    "metering",
+    "latency",
     "commands",
+    "full_size",
 )
-HEADINGS = ("Feature", "Size", "Ours", "Peer", "Peer's time", "Ratio", "Note")
+HEADINGS = ("Feature", "Size", "Ours", "As a call", "Peer", "Peer's time", "Ratio", "Note")
 
 
 def shown(timing: Timing) -> str:
@@ -20,7 +24,7 @@ def shown(timing: Timing) -> str:
 
 def cells(row: Comparison) -> tuple[str, ...]:
     peer = ("", "") if row.peer is None else (shown(row.peer), f"{row.peer.seconds / row.ours.seconds:.1f}x")
-    return (row.feature, row.size, shown(row.ours), row.peer_name, *peer, row.note)
+    return (row.feature, row.size, shown(row.ours), shown(row.api) if row.api else "", row.peer_name, *peer, row.note)
 
 
 def print_row(row: tuple[str, ...]) -> None:

@@ -18,6 +18,7 @@ _PUBLIC = {
     "flows": "workflow.metering",
     "label": "workflow.labelling",
     "calibrate": "workflow.calibration",
+    "reproduce": "papers.reproduction",
     "load_model": "detectors.model_file",
     "save_model": "detectors.model_file",
     "Model": "detectors.model",

@@ -1,6 +1,7 @@
 """One interface for independent jobs, on this machine's threads or on a Dask cluster."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -47,8 +48,10 @@ def share(executor: Executor, value: object) -> Any:
     """A stand-in for a bulky argument of many jobs, which a cluster is then sent only once."""
     if isinstance(executor, ThreadPoolExecutor):
         return value
-    # As a job's result, not scattered: Dask can then restore it when it loses a worker.
-    return executor._client.submit(_unchanged, value, pure=False)  # type: ignore[attr-defined]
+    with warnings.catch_warnings():
+        # A job's result, though Dask advises scattering: this it can restore when it loses a worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return executor._client.submit(_unchanged, value, pure=False)  # type: ignore[attr-defined]
 
 
 def _unchanged(value: object) -> object:

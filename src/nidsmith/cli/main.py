@@ -22,6 +22,7 @@ COMMANDS = (
     "flows",
     "label",
     "calibrate",
+    "reproduce",
 )
 _BAD_INPUT = 2
 

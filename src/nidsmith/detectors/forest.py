@@ -1,4 +1,4 @@
-"""A random forest: 100 trees on bootstrap samples, each node choosing among the square root of the features."""
+"""A random forest: 100 trees on bootstrap samples, each node trying the square root of the features."""
 
 import math
 

@@ -114,7 +114,7 @@ def _best_cut(
         purity = left_squares[bucket] / (left[bucket] + 1e-300) + right_squares[bucket] / right
         if purity > best:
             best, cut = purity, bucket
-    return best, np.int64(lowest) + ((cut + 1) << shift)
+    return best, int(lowest) + ((cut + 1) << shift)
 
 
 @njit(cache=True, nogil=True)
@@ -163,7 +163,7 @@ def _grow(
             continue
         column, lefts, rights, below, above = ranks[chosen], 0, 0, 0, 1 << 40
         for row in here:
-            rank = np.int64(column[row])
+            rank = int(column[row])
             goes_left = rank < cut
             here[np.uint32(lefts)], spare[np.uint32(rights)] = row, row
             lefts, rights = lefts + goes_left, rights + (not goes_left)

@@ -1,0 +1,1 @@
+"""Two published studies, rerun as configurations of the library's own parts."""

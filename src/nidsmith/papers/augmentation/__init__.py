@@ -1,0 +1,1 @@
+"""Zhao, Fok and Thing (2024): GAN rows for the Botnet class of CIC-IDS2017."""

@@ -1,0 +1,27 @@
+"""What can be varied in the augmentation paper. The defaults give all of its tables."""
+
+from dataclasses import dataclass
+
+from nidsmith.papers.choices import chosen, counted
+from nidsmith.records import Record
+from nidsmith.synthesizers.names import METHODS
+
+MAX_MULTIPLE = 500
+
+
+@dataclass(frozen=True)
+class AugmentationSettings(Record):
+    """The paper's "CTGAN" is cgan; ctgan is the model of Xu et al. that it is named after."""
+
+    methods: tuple[str, ...] = ("gan", "wgan", "cgan")
+    multiples: tuple[int, ...] = (4, 49, 99)
+    seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
+
+    def __post_init__(self) -> None:
+        tidied = {
+            "methods": chosen("methods", self.methods, METHODS),
+            "multiples": counted("multiples", self.multiples, 1, MAX_MULTIPLE),
+            "seeds": counted("seeds", self.seeds, 0, 2**31 - 1),
+        }
+        for name, value in tidied.items():
+            object.__setattr__(self, name, value)

@@ -1,0 +1,20 @@
+"""Section 2.2.2: the five detectors, on rows that are scaled already, with no class weights."""
+
+from collections.abc import Callable
+from functools import partial
+
+from nidsmith.detectors import forest, knn, mlp, svm, tree
+from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.scorer import Scorer
+from nidsmith.papers.evasion.settings import EvasionSettings
+
+
+def fit_detector(kind: str, examples: Examples, settings: EvasionSettings, seed: int) -> Scorer:
+    fits: dict[str, Callable[[Examples, int], Scorer]] = {
+        "knn": partial(knn.fit, log=False),
+        "tree": tree.fit,
+        "forest": partial(forest.fit, trees=settings.trees),
+        "svm": partial(svm.fit, log=False, penalty=1.0),
+        "mlp": partial(mlp.fit, log=False),
+    }
+    return fits[kind](examples, seed)
