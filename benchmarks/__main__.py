@@ -24,7 +24,15 @@ def shown(timing: Timing) -> str:
 
 def cells(row: Comparison) -> tuple[str, ...]:
     peer = ("", "") if row.peer is None else (shown(row.peer), f"{row.peer.seconds / row.ours.seconds:.1f}x")
-    return (row.feature, row.size, shown(row.ours), shown(row.api) if row.api else "", row.peer_name, *peer, row.note)
+    return (
+        row.feature,
+        row.size,
+        shown(row.ours),
+        shown(row.api) if row.api else "",
+        row.peer_name,
+        *peer,
+        row.note,
+    )
 
 
 def print_row(row: tuple[str, ...]) -> None:

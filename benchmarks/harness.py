@@ -35,7 +35,10 @@ class Timing:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One row of the table. A benchmark module's `run()` yields these."""
+    """One row of the table. A benchmark module's `run()` yields these.
+
+    `api` is the same job as a Python call, where `ours` is a command.
+    """
 
     feature: str
     size: str
@@ -43,6 +46,7 @@ class Comparison:
     peer_name: str = ""
     peer: Timing | None = None
     note: str = ""
+    api: Timing | None = None
 
 
 def scratch(name: str) -> Path:

@@ -33,9 +33,7 @@ def main():
             benign = split.test.take(split.test.is_class(flows.benign))
             alarms.append((model.margins(model.encode(benign)) > 0).mean())
     for name, (detected, alarms) in results.items():
-        print(
-            f"{name}: {np.mean(detected):.3f} of {len(types)} unseen types, {np.mean(alarms):.2%} false alarms"
-        )
+        print(f"{name}: {np.mean(detected):.3f} of {len(types)} types, {np.mean(alarms):.2%} false alarms")
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ from nidsmith.detectors.tree_import import from_lightgbm
 from nidsmith.detectors.trees import TreeEnsemble
 from nidsmith.errors import TrainingError
 
+ROUNDS = 150
 _MIN_FEATURES = 8
-_PARAMETERS = {
+PARAMETERS = {
     "learning_rate": 0.15,
     "num_leaves": 31,
     "max_depth": 6,
@@ -39,7 +40,7 @@ def boost_trees(
             f"LightGBM cannot load a system library ({error}). Install OpenMP: 'apt install libgomp1' on "
             "Debian and Ubuntu, 'dnf install libgomp' on Fedora, 'brew install libomp' on macOS."
         ) from error
-    settings: dict[str, Any] = {"objective": "binary", **_PARAMETERS, "seed": seed, **parameters}
+    settings: dict[str, Any] = {"objective": "binary", **PARAMETERS, "seed": seed, **parameters}
     # A narrow table has no features to spare.
     settings["feature_fraction"] = min(1.0, max(settings["feature_fraction"], _MIN_FEATURES / rows.shape[1]))
     data = lightgbm.Dataset(rows, targets.astype(np.float32), weight=weights)
@@ -47,7 +48,7 @@ def boost_trees(
 
 
 def fit(examples: Examples, seed: int) -> TreeEnsemble:
-    return boost_trees(examples.rows, examples.labels > 0, examples.weights, seed, rounds=150)
+    return boost_trees(examples.rows, examples.labels > 0, examples.weights, seed, ROUNDS)
 
 
 def fit_namer(examples: Examples, seed: int) -> TreeEnsemble:

@@ -130,4 +130,4 @@ def attack_scores(
 
 def _as_float32(rows: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return np.asarray(rows, np.float32, order="F")
+        return np.asarray(rows, np.float32)

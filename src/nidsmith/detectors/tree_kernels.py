@@ -7,6 +7,10 @@ from numba import njit
 BLOCK = 256
 # Testing a node against a whole block with vector instructions beats following each row, near the root.
 SWEPT_NODES = 96
+# Keeps the columns of a block from competing for the same cache lines.
+_PADDING = 16
+_LANES = 64
+_FEWEST_SWEPT_ROWS = 16
 
 
 @njit(inline="always")
@@ -16,7 +20,9 @@ def _goes_right(value: float, threshold: float, nan_right: bool) -> bool:
 
 @njit(cache=True, nogil=True)
 def add_leaves(
-    columns: np.ndarray,
+    cells: np.ndarray,
+    features: int,
+    by_column: bool,
     start: int,
     stop: int,
     bounds: np.ndarray,
@@ -28,40 +34,57 @@ def add_leaves(
     value: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Add each tree's leaf to `totals` (outputs by rows), for rows start to stop of `columns`."""
-    at = np.empty(BLOCK, np.uint32)
-    block = np.empty((len(columns), BLOCK), np.float32)
+    """Add each tree's leaf to `totals` (rows by outputs), for rows start to stop of the flat `cells`."""
+    at, walkers = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
+    block = np.empty((features, BLOCK + _PADDING), np.float32)
     for first in range(start, stop, BLOCK):
         size = min(BLOCK, stop - first)
-        for column in range(len(columns)):
-            source, target = columns[column, first:], block[column]
+        if by_column:
+            for column in range(features):
+                source = cells[column * len(totals) + first :]
+                for row in range(size):
+                    block[column, row] = source[row]
+        else:
             for row in range(size):
-                target[row] = source[row]
+                source = cells[(first + row) * features :]
+                for column in range(features):
+                    block[column, row] = source[column]
+        # Whole vectors are quicker than a remainder; what the spare lanes hold is never read out.
+        lanes = (size + _LANES - 1) // _LANES * _LANES
+        swept = SWEPT_NODES if size >= _FEWEST_SWEPT_ROWS else 0
         for tree in range(len(output)):
             root, end = bounds[tree], bounds[tree + 1]
-            for row in range(size):
+            for row in range(lanes):
                 at[row] = root
-            for node in range(root, min(end, root + SWEPT_NODES)):
+            for node in range(root, min(end, root + swept)):
                 if left[node] != node:
                     here, child = np.uint32(node), np.uint32(left[node])
                     tested, cut, nan_side = feature[node], threshold[node], nan_right[node]
-                    for row in range(size):
+                    for row in range(lanes):
                         step = np.uint32(child + _goes_right(block[tested, row], cut, nan_side))
                         at[row] = step if at[row] == here else at[row]
-            moving = end - root > SWEPT_NODES
-            while moving:
-                # One level for all rows at a time, so that their memory reads overlap. Leaves loop.
-                moving = False
-                for row in range(size):
-                    here = at[row]
-                    cell = block[np.uint32(feature[here]), row]
+            walking = size if end - root > swept else 0
+            for row in range(walking):
+                walkers[row] = row
+            while walking:
+                # One level for all rows at a time, so that their memory reads overlap, and with no branch.
+                still = np.uint32(0)
+                for place in range(walking):
+                    walker = walkers[place]
+                    here = at[walker]
+                    cell = block[np.uint32(feature[here]), walker]
                     step = np.uint32(left[here] + _goes_right(cell, threshold[here], nan_right[here]))
-                    moving |= step != here
-                    at[row] = step
-            for column in range(value.shape[1]):
-                total = totals[output[tree] + column, first:]
+                    at[walker], walkers[still] = step, walker
+                    still = np.uint32(still + (np.uint32(left[step]) != step))
+                walking = np.int64(still)
+            total, offset = totals[first:], np.uint32(output[tree])
+            if value.shape[1] == 1:
                 for row in range(size):
-                    total[row] += value[at[row], column]
+                    total[row, offset] += value[at[row], 0]
+            else:
+                for row in range(size):
+                    for column in range(value.shape[1]):
+                        total[row, np.uint32(offset + column)] += value[at[row], column]
 
 
 @njit(cache=True, nogil=True)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -32,7 +33,7 @@ class TreeEnsemble(Scorer):
     left: np.ndarray
     value: np.ndarray
 
-    @property
+    @cached_property
     def outputs(self) -> int:
         return int(self.output.max()) + self.value.shape[1]
 
@@ -49,11 +50,13 @@ class TreeEnsemble(Scorer):
         return replace(self, feature=np.asarray(columns, np.int32)[self.feature])
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        columns = np.ascontiguousarray(rows.T, np.float32)
-        totals = np.zeros((self.outputs, len(rows)))
+        by_column = rows.flags.f_contiguous
+        cells = np.asarray(rows, np.float32).ravel("F" if by_column else "C")
+        table = cells, rows.shape[1], by_column
+        totals = np.zeros((len(rows), self.outputs))
 
         def add(start: int, stop: int) -> None:
-            add_leaves(columns, start, stop, self.bounds, self.output, *self._splits, self.value, totals)
+            add_leaves(*table, start, stop, self.bounds, self.output, *self._splits, self.value, totals)
 
         threads = min(core_count(), len(rows) // _ROWS_PER_THREAD)
         if threads < 2:
@@ -62,7 +65,7 @@ class TreeEnsemble(Scorer):
             edges = np.linspace(0, len(rows), threads + 1).astype(int).tolist()
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(add, edges[:-1], edges[1:]))
-        return totals.T
+        return totals
 
     def contributions(self, rows: np.ndarray) -> np.ndarray:
         """Rows by features: how far each feature moved the score towards attack, along the row's paths."""

@@ -59,6 +59,8 @@ def _lines(axes: Axes, chart: Lines) -> list:
     ]
     if chart.log_x and any(value > 0 for x, _ in chart.series.values() for value in x):
         axes.set_xscale("log")
+    if all(not (value < 0 or value > 1) for _, y in chart.series.values() for value in y):
+        axes.set_ylim(-0.03, 1.03)
     axes.set(xlabel=_label(chart.x_label, 70), ylabel=_label(chart.y_label, 50))
     axes.grid()
     return marks

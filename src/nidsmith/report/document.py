@@ -69,10 +69,11 @@ class Section:
 
 @dataclass(frozen=True)
 class Answer:
-    """One question of the first screen, answered in plain words."""
+    """One question of the first screen, answered in plain words under an optional `headline` figure."""
 
     question: str
     answer: str
+    headline: str = ""
 
 
 @dataclass(frozen=True)

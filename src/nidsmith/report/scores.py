@@ -38,7 +38,7 @@ def catches_answer(card: Scorecard) -> Answer:
         text += f" {percent(card.overlap.share)} of the test rows also occur in training"
         rest = card.overlap.metrics_without
         text += f"; without them it alerts on {percent(rest.detection_rate.value)}." if rest.rows else "."
-    return Answer(question, text)
+    return Answer(question, text, f"{percent(metrics.detection_rate.value)} of attack flows")
 
 
 def false_alarms_answer(card: Scorecard) -> Answer:
@@ -58,7 +58,7 @@ def false_alarms_answer(card: Scorecard) -> Answer:
             f" If {percent(metrics.benign_share)} of your traffic is benign, "
             f"{percent(metrics.precision_at_share.value)} of alerts are real."
         )
-    return Answer(question, text)
+    return Answer(question, text, f"{per_million.value:,.0f} per million")
 
 
 def overall_table(columns: dict[str, Metrics]) -> Table:

@@ -1,0 +1,60 @@
+"""Each command on flow files, and the same job as a Python call, at a small, the usual and a large size."""
+
+from dataclasses import replace
+
+import nidsmith
+from benchmarks.harness import Comparison, command, peer_script, scratch, tiled_cic, timed_call
+
+USUAL = 94_290
+SIZES = (USUAL // 10, USUAL, USUAL * 10)
+PEER = "pandas + scikit-learn"
+WITH_PEER = ("inspect", "train", "evaluate", "detect", "calibrate")
+
+
+def forest_pipeline(job, path):
+    timing = peer_script("forest_pipeline", job, path, tiled_cic(USUAL), scratch("peer-alerts.csv"))
+    return replace(timing, seconds=timing.seconds - timing.json())
+
+
+def trained_model():
+    """Fitted on part of the subset, so that the timed files also hold rows that are new to it."""
+    command("train", tiled_cic(USUAL), "--split", "random", "--out", scratch("model.nids"))
+    return scratch("model.nids")
+
+
+def jobs(model, data):
+    """Each command's arguments and options."""
+    saved, table = {"out": scratch("out.nids")}, {"out": scratch("out.csv")}
+    return {
+        "inspect": ([data], {}),
+        "train": ([data], saved),
+        "evaluate": ([model, data], {}),
+        "detect": ([model, data], table),
+        "calibrate": ([model, data], saved),
+        "audit": ([model, data], {}),
+        "harden": ([model, data], saved),
+        "run": ([data], {"out": scratch("run")}),
+    }
+
+
+def timed_job(name, arguments, options):
+    flags = [part for key, value in options.items() for part in (f"--{key}", value)]
+    return command(name, *arguments, *flags)
+
+
+def run():
+    model = trained_model()
+    yield Comparison("`--help`", "", min((command("--help") for _ in range(3)), key=lambda t: t.seconds))
+    # Compiled code and imports are paid for here, as a user pays for them once.
+    for name, (arguments, options) in jobs(model, tiled_cic(SIZES[0])).items():
+        getattr(nidsmith, name)(*arguments, **options)
+    data = tiled_cic(100)
+    ours = timed_job("detect", *jobs(model, data)["detect"])
+    yield Comparison("`detect`", "100 rows", ours, PEER, forest_pipeline("detect", data))
+    for name in jobs(model, data):
+        for rows in SIZES:
+            arguments, options = jobs(model, tiled_cic(rows))[name]
+            ours = timed_job(name, arguments, options)
+            api = timed_call(lambda: getattr(nidsmith, name)(*arguments, **options), repeats=1)  # noqa: B023
+            peer = (PEER, forest_pipeline(name, tiled_cic(rows))) if name in WITH_PEER else ()
+            yield Comparison(f"`{name}`", f"{rows:,} rows", ours, *peer, api=api)
