@@ -22,9 +22,9 @@ class BadValues:
 
 @dataclass(frozen=True)
 class Health:
-    """`duplicates` counts rows whose features an earlier row has; `conflicts`, rows whose twin has another class.
+    """`duplicates` counts rows whose features an earlier row has.
 
-    `labels` gives the file's own labels behind each class.
+    `conflicts` counts rows whose twin has another class. `labels` are the file's own, by class.
     """
 
     rows: int

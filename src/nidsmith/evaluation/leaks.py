@@ -63,7 +63,10 @@ def _bins(values: pl.Series) -> np.ndarray:
     numbers = values.cast(pl.Float64).to_numpy()
     ordered = np.sort(numbers)
     edges = np.unique(ordered)
-    if len(edges) > _BINS:
-        edges = np.unique(ordered[:: len(ordered) // min(_BINS, len(ordered) // _FEWEST_ROWS)])
-    # An edge is a bin of its own, since a common value such as 0 often means something else than its neighbours.
-    return np.searchsorted(edges, numbers, "left") + np.searchsorted(edges, numbers, "right")
+    if len(edges) <= _BINS:
+        return np.searchsorted(edges, numbers)
+    step = len(ordered) // min(_BINS, len(ordered) // _FEWEST_ROWS)
+    edges, repeats = np.unique(ordered[::step], return_counts=True)
+    # A common value such as 0 often differs from its neighbours, so its bin ends right after it.
+    edges = np.union1d(edges, np.nextafter(edges[repeats > 1], np.inf))
+    return np.searchsorted(edges, numbers, "right")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from nidsmith.records import read_settings
@@ -13,6 +13,7 @@ from nidsmith.schema.schema import UNKNOWN_METER
 _FOLDER = Path(__file__).parent
 
 
+@lru_cache(maxsize=4096)
 def key(heading: str) -> str:
     """What is left of a heading without letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", heading.casefold()) or heading

@@ -6,10 +6,11 @@ from nidsmith.read.catalog import find
 from nidsmith.read.chunk import Chunk, Table, Tally, leave_out
 from nidsmith.read.describe import Description
 from nidsmith.read.labels import Labeller
+from nidsmith.read.names import Spellings, commonest_first, to_categories
+from nidsmith.read.numbers import decimal_mark, plain_numbers, to_numbers
 from nidsmith.read.options import ReadOptions
 from nidsmith.read.plan import START, make_plan
 from nidsmith.read.times import Clock, find_clock
-from nidsmith.read.values import decimal_mark, to_categories, to_numbers
 from nidsmith.table.flows import Flows, make_tags
 from nidsmith.table.layout import Column
 
@@ -22,55 +23,46 @@ class Converter:
     def __init__(self, table: Table, wanted: Description, options: ReadOptions) -> None:
         plan = make_plan(table, wanted, options)
         self.format, self.schema, self.layout = plan.format, plan.schema, plan.layout
-        self.notes = list(plan.notes)
+        self.notes = dict.fromkeys(plan.notes)
         by_name = {column.name: column for column in self.layout.with_role("feature")}
         self._features = [
             (by_name[feature.name], feature.kind == "category") for feature in self.schema.features
         ]
         self._context = [column.heading for column in self.layout.columns if column.role in _PASSED_THROUGH]
-        self._labels = [c.heading for role in ("label", "verdict") for c in self.layout.with_role(role)[:1]]  # type: ignore[arg-type]
-        self._labeller = Labeller(self.format, self.layout) if self.layout.with_role("label") else None
+        self._labels = [column.heading for column in self.layout.with_role("label")]
+        self._labeller = None
+        if self._labels:
+            self._labeller = Labeller(
+                self.format, self.layout, _spellings(wanted, None, table, self._labels[0])
+            )
+            self._labels += [column.heading for column in self.layout.with_role("verdict")[:1]]
         self._spans = {h: span for h, span in self.format.spans.items() if not find(table.written, [h])}
         self.wanted = [column.heading for column in self.layout.columns if column.heading not in self._spans]
         self._only = {h: value for name, value in self.format.only.items() for h in find(self.wanted, [name])}
 
         numbers = [column.heading for column, is_category in self._features if not is_category]
         self._decimal = decimal_mark((table.sample[h] for h in numbers if h in table.sample), table.name)
-        self.numeric = self._plain_numbers(table, numbers)
-        self._start, self._clock = self.layout.heading_of(START), Clock()
-        if self._start and self._start in table.sample:
-            known = self.format
-            self._clock, notes = find_clock(
-                table.sample[self._start], self._decimal, known.day_first, known.twelve_hour_clock
-            )
-            self.notes += notes
-        is_cased = self.format.log or self.format.cased
-        self._spellings = {f.name: {} if is_cased else _spellings(f.values) for f in self.schema.features}
-
-    def _plain_numbers(self, table: Table, numbers: list[str]) -> set[str]:
-        """The columns that a parser can read as numbers at once, going by the sample."""
-        if self._decimal != ".":
-            return set()
         copies = [column.heading for column in self.layout.with_role("copy")]
-        texts = [h for h in (*numbers, *copies) if table.sample.schema.get(h) == pl.String]
-        sample = table.sample.head(200)
-        return {
-            h
-            for h in texts
-            if sample[h].cast(pl.Float64, strict=False).null_count() == sample[h].null_count()
+        self.numeric = plain_numbers(table.sample, numbers + copies) if self._decimal == "." else set()
+        self._start = self.layout.heading_of(START)
+        self._clock: Clock | None = None
+        self._spellings = {
+            column.name: _spellings(wanted, column.name, table, column.heading)
+            for column, is_category in self._features
+            if is_category and not self.format.cased
         }
 
     def convert(self, chunk: Chunk, tally: Tally) -> Flows:
         chunk = self._flows_only(chunk, tally)
         cells = {column.name: column for column in chunk.frame.get_columns()}
         for heading, (start, end) in self._spans.items():
-            cells[heading] = (self._clock.read(cells[end]) - self._clock.read(cells[start])).alias(heading)
+            cells[heading] = (self._read_times(cells[end]) - self._read_times(cells[start])).alias(heading)
         features = []
         for column, is_category in self._features:
             values = cells[column.heading]
             if is_category:
                 values = self._checked(
-                    to_categories(values, self.format.unset, self._spellings[column.name]), chunk, tally
+                    to_categories(values, self.format.unset, self._spellings.get(column.name)), chunk, tally
                 )
             else:
                 values, bad = to_numbers(values, self._decimal)
@@ -87,6 +79,9 @@ class Converter:
         tags = make_tags(chunk.frame.height, classes, labels, times)
         if self._labeller:
             self._checked(tags["class"], chunk, tally)
+        for name, spellings in self._spellings.items():
+            while spellings.merged:
+                self.notes["In {!r}, {!r} is read as {!r}.".format(name, *spellings.merged.popitem())] = None
         context = pl.DataFrame([cells[heading] for heading in self._context])
         return Flows(
             self.schema, pl.DataFrame(features), tags, self.layout.benign, context, self.layout, chunk.source
@@ -98,8 +93,16 @@ class Converter:
             chunk = leave_out(chunk, other, f"not a flow, since {heading} is not {value!r}", tally)
         return chunk
 
+    def _read_times(self, cells: pl.Series) -> pl.Series:
+        """The first chunk that has times settles how they are written."""
+        if self._clock is None and cells.count():
+            known = self.format
+            self._clock, notes = find_clock(cells, self._decimal, known.day_first, known.twelve_hour_clock)
+            self.notes |= dict.fromkeys(notes)
+        return (self._clock or Clock()).read(cells)
+
     def _times(self, cells: pl.Series, chunk: Chunk, tally: Tally) -> pl.Series:
-        times = self._clock.read(cells)
+        times = self._read_times(cells)
         if times.null_count() > cells.null_count():
             unread = (times.is_null() & cells.is_not_null()).arg_true()
             first = f"{chunk.where(unread[0])}: {cells[unread[0]]!r:.40}"
@@ -110,19 +113,24 @@ class Converter:
 
     def _checked(self, names: pl.Series, chunk: Chunk, tally: Tally) -> pl.Series:
         if not self.format.log and (lost := names.str.contains("\ufffd", literal=True)).any():
-            what = f"Kept {{rows}} whose {names.name!r} is not UTF-8 and shows \ufffd; save the file as UTF-8 to mend that"
+            what = f"Kept {{rows}} whose {names.name!r} is not UTF-8 and shows \ufffd; save the file as UTF-8"
             tally.count(what, int(lost.sum()), chunk.where(lost.arg_true()[0]))
         return names
 
     def _report(self, chunk: Chunk, column: Column, bad: pl.Series, tally: Tally) -> None:
         row = bad.arg_true()[0]
         mark = "comma" if self._decimal == "," else "point"
-        fault = f"column {column.heading!r} holds {chunk.frame[column.heading][row]!r:.60}, not a number with a decimal {mark}"
+        found = chunk.frame[column.heading][row]
+        fault = f"column {column.heading!r} holds {found!r:.60}, not a number with a decimal {mark}"
         remedy = "Mend or empty the cell, or make the column a category with --schema"
         tally.malformed(chunk.where(row), fault, remedy, int(bad.sum()))
 
 
-def _spellings(values: tuple[str, ...]) -> dict[str, str]:
-    """Empty if letter case tells any two values apart."""
-    folded = {value.casefold(): value for value in values}
-    return folded if len(folded) == len(values) else {}
+def _spellings(wanted: Description, feature: str | None, table: Table, heading: str) -> Spellings:
+    """A model's spelling wins, then the commonest in the first rows."""
+    spellings = wanted.spellings.setdefault(
+        feature, Spellings(wanted.schema[feature].values if feature else ())
+    )
+    if heading in table.sample:
+        spellings.meet(commonest_first(table.sample[heading]))
+    return spellings

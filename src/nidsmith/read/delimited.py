@@ -13,7 +13,7 @@ import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.read.chunk import Chunk, Tally, count_lines, default_headings, unique_headings, without_filler
-from nidsmith.read.values import looks_like_value
+from nidsmith.read.numbers import looks_like_value
 
 _SEPARATORS = ",\t;| "
 _HEAD_LINES = 60
@@ -189,8 +189,14 @@ def _sniff_plain(text: str, source: str) -> Delimited:
     offset, cells = records[first]
     if _is_header(cells, [row for _, row in records[first + 1 :]]):
         skip = offset + 1 + sum(cell.count("\n") for cell in cells)
-        return Delimited(source, unique_headings(cells, source), separator, skip, first)
-    return Delimited(source, unique_headings(default_headings(cells), source), separator, offset, first)
+        # Leading spaces are part of the header that other tools expect back.
+        as_written = text.split("\n")[offset].rstrip("\r").split(separator)
+        names = as_written if [name.lstrip(" ") for name in as_written] == cells else cells
+        return Delimited(source, unique_headings(names, source), separator, skip, first)
+    # A separator at the end of every line adds a column that no format has.
+    trailing = [] if any(row[-1] for _, row in records[first:]) else [""]
+    names = [*default_headings(cells[: len(cells) - len(trailing)]), *trailing]
+    return Delimited(source, unique_headings(names, source), separator, offset, first)
 
 
 def _is_wide(cells: list[str], width: int) -> bool:

@@ -1,7 +1,7 @@
 """What a set of tables holds, settled before their rows are converted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -11,13 +11,14 @@ from nidsmith.errors import InputError
 from nidsmith.read.catalog import Format, find
 from nidsmith.read.chunk import Table, Tally
 from nidsmith.read.infer import FEW_VALUES, infer
+from nidsmith.read.names import Spellings, tidy
+from nidsmith.read.numbers import decimal_mark, plain_numbers
 from nidsmith.read.options import ReadOptions
-from nidsmith.read.recognise import named_columns, recognise
+from nidsmith.read.recognise import RESCALED, is_rescaled, named_columns, recognise
 from nidsmith.read.schema_file import load_schema
 from nidsmith.read.sources import Source
-from nidsmith.read.values import tidy
 from nidsmith.schema.builtin import builtin_schema
-from nidsmith.schema.schema import UNKNOWN_METER, Schema
+from nidsmith.schema.schema import Schema
 from nidsmith.table.layout import Layout
 
 SURVEY_CELLS = 2_000_000
@@ -34,6 +35,8 @@ class Description:
     # The user has stated the meter, so the table's values are not held against it.
     vouched: bool = False
     notes: tuple[str, ...] = ()
+    # By feature, and under None for the labels. Shared, so that all tables spell a name alike.
+    spellings: dict[str | None, Spellings] = field(default_factory=dict)
 
 
 def describe_for_model(options: ReadOptions, like: Schema) -> Description:
@@ -52,7 +55,8 @@ def describe(first: Table, sources: Sequence[Source], options: ReadOptions) -> D
         return Description(*load_schema(options.schema), str(options.schema), vouched=True)
     if options.label and not find(first.written, [options.label]):
         raise InputError(no_label_column(first, options.label))
-    if known := recognise(first):
+    known = recognise(first)
+    if known and not is_rescaled(first, known):
         return _describe_known(first, known, sources[1:], options)
     sample = _survey(chain([] if sources[0].reopens else [first.sample], _frames(sources, first)))
     if sample.is_empty():
@@ -60,6 +64,8 @@ def describe(first: Table, sources: Sequence[Source], options: ReadOptions) -> D
     label = find(sample.columns, [options.label])[0] if options.label else None
     benign = None if options.benign is None else tidy(str(options.benign))
     schema, layout, notes = infer(sample, first.name, label, benign)
+    if known:
+        notes.append(f"Read as an unknown table: the headings are those of {known.title}, but {RESCALED}.")
     return Description(schema, layout, first.name, notes=tuple(notes))
 
 
@@ -103,7 +109,9 @@ def _frames(sources: Sequence[Source], first: Table) -> Iterator[pl.DataFrame]:
         if source.reopens:
             with source.open() as table:
                 names = {found[0]: h for h in first.written if (found := find(table.written, [h]))}
-                for chunk in table.chunks(list(table.written), (), Tally()):
+                has_points = decimal_mark(table.sample, table.name) == "."
+                numeric = plain_numbers(table.sample, table.written) if has_points else set()
+                for chunk in table.chunks(list(table.written), numeric, Tally()):
                     yield pl.DataFrame({heading: chunk.frame[own] for own, heading in names.items()})
 
 

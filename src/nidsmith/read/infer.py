@@ -7,19 +7,24 @@ import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.read.catalog import any_table, find, key
-from nidsmith.read.labels import BENIGN_WORDS, Labeller, find_benign
+from nidsmith.read.labels import CLEAR_BENIGN_WORDS, Labeller, find_benign
 from nidsmith.read.limits import MAX_CATEGORIES
+from nidsmith.read.names import as_names, tidy
+from nidsmith.read.numbers import MISSING, decimal_mark, to_numbers
 from nidsmith.read.recognise import named_columns
 from nidsmith.read.times import TIME_PATTERN
-from nidsmith.read.values import MISSING, as_names, decimal_mark, to_numbers
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import UNKNOWN_METER, Schema
 from nidsmith.table.layout import Column, Layout, Role
 
-_ADDRESS = r"(?i)^\s*(\d{1,3}(\.\d{1,3}){3}([:/]\d+)?|[0-9a-f]*::[0-9a-f:.]*|([0-9a-f]{1,4}[:-]){5,7}[0-9a-f]{1,4})\s*$"
+_ADDRESS = (
+    r"(?i)^\s*(\d{1,3}(\.\d{1,3}){3}([:/]\d+)?"
+    r"|[0-9a-f]*::[0-9a-f:.]*|([0-9a-f]{1,4}[:-]){5,7}[0-9a-f]{1,4})\s*$"
+)
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid|ip|mac|addr|address))$|[a-z](Id|ID|IP)$")
 _LABEL_NAME = re.compile(
-    r"(?i)(^|[\W_])(label(s|led)?|attack(_?(cat|type|name))?|sub_?category)([\W_]?\d*|[\W_](id|code|name|num|enc|encoded|bin|binary|multi))$"
+    r"(?i)(^|[\W_])(label(s|led)?|attack(_?(cat|type|name))?|sub_?category)"
+    r"([\W_]?\d*|[\W_](id|code|name|num|enc|encoded|bin|binary|multi))$"
 )
 # Below this many rows, a column can look like an identifier or like the label by chance.
 _FEW_ROWS = 20
@@ -32,76 +37,73 @@ def infer(
     """The schema, the columns' roles, and notes on the columns that their values kept from being features."""
     columns = named_columns(sample.columns, any_table())
     decimal = decimal_mark((sample[h] for h in sample.columns if h not in columns), source)
-    label, verdict = (label, None) if label else _find_labels(sample)
-    layout, is_attack = Layout(), None
+    # A column of measurements may be called y or target by chance.
+    for heading in find(columns, any_table().label):
+        if _is_measured(sample[heading]):
+            del columns[heading]
+    label, verdict = (label, None) if label else _find_labels(sample, find(columns, any_table().label))
+    layout, classes, notes = Layout(), None, []
     if label:
-        found = (
-            benign
-            or find_benign(sample[label])
-            or (verdict and _benign_by_verdict(sample[label], sample[verdict]))
-        )
-        layout = Layout(benign=found or "Benign", classes={benign: benign} if benign else {})
+        found = benign or find_benign(sample[label]) or layout.benign
+        layout = Layout(benign=found, classes={benign: benign} if benign else {})
         classes, _ = Labeller(any_table(), layout).read(sample[label], sample[verdict] if verdict else None)
-        is_attack = classes != layout.benign
         columns[label] = Column(label, "label")
-    features, notes = [], []
-    for cells in sample:
-        heading = cells.name
-        if heading == label:
-            continue
-        numbers, bad = to_numbers(cells, decimal)
-        is_numeric = bad is None or bad.sum() <= 0.05 * cells.count()
-        values = numbers.cast(pl.Float64).fill_nan(None) if is_numeric else _texts(cells)
+        if not benign and key(found) not in CLEAR_BENIGN_WORDS:
+            notes.append(f"The label {found!r} is taken as benign. If another is, name it with --benign.")
+    features = []
+    for cells in (cells for cells in sample if cells.name != label):
+        heading, values = cells.name, _values(cells, decimal)
         role, reason = (columns[heading].role, "") if heading in columns else _role_by_content(values)
-        if is_attack is not None and role in ("feature", "ignored"):
+        if classes is not None and role in ("feature", "ignored"):
+            is_attack = classes != layout.benign
             verdicts = _verdicts(as_names(cells), is_attack)
-            if verdicts or (role == "feature" and _restates(values, classes, is_attack)):
-                columns[heading] = Column(
-                    heading, "verdict" if heading == verdict else "ignored", verdicts=verdicts
-                )
-                notes.append(f"{heading!r} is not a feature: it restates the label.")
-                continue
+            if (
+                verdicts
+                or heading == verdict
+                or (role == "feature" and _restates(values, classes, is_attack))
+            ):
+                role, reason = "verdict" if heading == verdict else "ignored", "it restates the label"
+                columns[heading] = Column(heading, role, verdicts=verdicts)
         if reason:
             notes.append(f"{heading!r} is not a feature: {reason}.")
         columns.setdefault(heading, Column(heading, role, heading if role == "feature" else ""))
         if role == "feature":
             features.append(_feature(values))
     if not features:
-        raise InputError(
-            f"{source} has no column that can be a feature. {' '.join(notes)} Name some with --schema."
-        )
+        raise InputError(" ".join([f"{source} has no features.", *notes, "Name some with --schema."]))
     ordered = tuple(columns[heading] for heading in sample.columns)
     return Schema(UNKNOWN_METER, tuple(features)), replace(layout, columns=ordered), notes
 
 
-def _find_labels(sample: pl.DataFrame) -> tuple[str | None, str | None]:
+def _find_labels(sample: pl.DataFrame, named: list[str]) -> tuple[str | None, str | None]:
     """The label column and, where that refines a column of two values, the coarser one."""
-    named = [h for h in find(sample.columns, any_table().label) if sample[h].count()]
-    named = named or [
-        h for h in sample.columns if _LABEL_NAME.search(h) and sample[h].n_unique() <= FEW_VALUES
-    ]
-    texts = [
-        cells.name for cells in reversed(sample.get_columns()) if to_numbers(cells.head(200))[1] is not None
-    ]
-    worded = [
-        h
-        for h in texts
-        if sample[h].n_unique() <= FEW_VALUES and key(find_benign(sample[h]) or "") in BENIGN_WORDS[:4]
-    ]
+    few = [cells.name for cells in sample if cells.head(500).n_unique() <= FEW_VALUES]
+    named = [h for h in named if sample[h].count()] or named or list(filter(_LABEL_NAME.search, few))
+    texts = (h for h in reversed(few) if not sample[h].dtype.is_numeric())
+    worded = [h for h in texts if key(find_benign(sample[h]) or "") in CLEAR_BENIGN_WORDS]
     if not named:
         return next(iter(worded), None), None
-    first = sample[named[0]].drop_nulls()
-    if first.n_unique() == 2 and find_benign(first):
-        for finer in dict.fromkeys([*named[1:], *find(worded, ["category", "type"]), *worded]):
-            pairs = sample.select(finer, named[0]).drop_nulls(named[0]).n_unique()
-            if finer != named[0] and 2 < sample[finer].n_unique() == pairs <= FEW_VALUES:
-                return finer, named[0]
-    return named[0], None
+    coarse = sample[named[0]].drop_nulls()
+    if coarse.n_unique() == 2 and find_benign(coarse):
+        for finer in (h for h in (*named, *find(worded, ["category", "type"]), *worded) if h != coarse.name):
+            pairs = sample.select(finer, coarse.name).drop_nulls(coarse.name).n_unique()
+            if 2 < sample[finer].n_unique() == pairs <= FEW_VALUES:
+                return finer, coarse.name
+    return coarse.name, None
 
 
-def _benign_by_verdict(labels: pl.Series, verdicts: pl.Series) -> str | None:
-    word = find_benign(verdicts)
-    return word if word and word[0].isalpha() and key(word) in BENIGN_WORDS[:4] else None
+def _is_measured(cells: pl.Series) -> bool:
+    values = _values(cells, ".").drop_nulls()
+    return values.dtype == pl.Float64 and (values.n_unique() > FEW_VALUES or not _is_whole(values))
+
+
+def _values(cells: pl.Series, decimal: str) -> pl.Series:
+    """Numbers, if the other cells look like strays, which reading will then name. Otherwise text."""
+    numbers, bad = to_numbers(cells, decimal)
+    strays = 0.5 if numbers.n_unique() > FEW_VALUES else 0.05
+    if bad is None or bad.sum() <= strays * cells.count():
+        return numbers.cast(pl.Float64).fill_nan(None)
+    return _texts(cells)
 
 
 def _texts(cells: pl.Series) -> pl.Series:
@@ -128,7 +130,7 @@ def _role_by_content(column: pl.Series) -> tuple[Role, str]:
         if distinct > max(_FEW_ROWS, rows / 2) or distinct > MAX_CATEGORIES:
             return "identifier", f"it has {distinct:,} different texts, such as {values[0]!r:.40}"
     elif _is_epoch(values):
-        return "time", "it holds times since 1970"
+        return "time", "it holds times"
     elif _numbers_rows(values):
         return "identifier", "it numbers the rows"
     if _ID_NAME.search(column.name) and distinct > 2 and (values.dtype == pl.String or _is_whole(values)):
@@ -145,8 +147,10 @@ def _is_whole(numbers: pl.Series) -> bool:
 
 
 def _is_epoch(numbers: pl.Series) -> bool:
-    """All within five years of each other, between 1998 and 2040, in any unit from seconds to nanoseconds."""
+    """All within five years, between 1998 and 2040: in seconds to nanoseconds, or in a spreadsheet's days."""
     low, high = numbers.to_numpy().min(), numbers.to_numpy().max()
+    if 36_000 < low < high < min(51_000, low + 1800) and not _is_whole(numbers):
+        return True
     return any(
         0.9e9 < low / unit < high / unit < min(2.2e9, low / unit + 1.6e8) for unit in (1, 1e3, 1e6, 1e9)
     )
@@ -168,11 +172,15 @@ def _verdicts(names: pl.Series, is_attack: pl.Series) -> tuple[str, ...]:
     if len(names) < _FEW_ROWS or names.head(500).n_unique() > 3:
         return ()
     sides = [names.filter(mask).unique().to_list() for mask in (~is_attack, is_attack)]
-    return (*sides[0], *sides[1]) if all(len(s) == 1 and s[0] for s in sides) and sides[0] != sides[1] else ()
+    return (
+        (tidy(sides[0][0]), tidy(sides[1][0]))
+        if all(len(s) == 1 and s[0] for s in sides) and sides[0] != sides[1]
+        else ()
+    )
 
 
 def _restates(values: pl.Series, classes: pl.Series, is_attack: pl.Series) -> bool:
-    """Whether the column renames the classes, or names kinds of attack beside one value for all benign rows."""
+    """Whether the column renames the classes, or names kinds of attack beside one value for benign rows."""
     if len(values) < _FEW_ROWS or values.head(500).n_unique() > FEW_VALUES:
         return False
     rows = pl.DataFrame({"value": values, "class": classes, "attack": is_attack}).drop_nulls("class").unique()

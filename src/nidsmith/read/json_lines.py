@@ -87,6 +87,8 @@ def _may_nest_deeply(block: bytes) -> bool:
 def _leaves_of(text: bytes) -> dict[KeyPath, Any] | None:
     try:
         record = json.loads(text.decode(errors="replace"))
+        if b"\\u" in text:
+            json.dumps(record, ensure_ascii=False).encode()  # fails on half a surrogate pair, as polars would
     except (ValueError, RecursionError):
         return None
     return dict(_walk(record, ())) if isinstance(record, dict) else None

@@ -1,18 +1,19 @@
 """A file's own labels to classes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from nidsmith.read.catalog import Format, key
-from nidsmith.read.values import as_names, tidy
+from nidsmith.read.names import Spellings, as_names, commonest_first, tidy
 from nidsmith.table.layout import Layout
 
 # In order of preference: a table with both "normal" and "0" means the word.
+CLEAR_BENIGN_WORDS = ("benign", "normal", "benigntraffic", "normaltraffic")
 BENIGN_WORDS = (
-    "benign", "normal", "benigntraffic", "normaltraffic", "legitimate", "legit", "clean", "harmless", "noattack",
-    "nonattack", "notattack", "nonmalicious", "background", "good", "safe", "ok", "0", "false", "no", "none",
+    *CLEAR_BENIGN_WORDS, "legitimate", "legit", "clean", "harmless", "noattack", "nonattack", "notattack",
+    "nonmalicious", "background", "good", "safe", "ok", "0", "false", "no", "none",
 )  # fmt: skip
 _BLANKS = {"", "-", "?", "nan", "null", "n/a", "(empty)"}
 
@@ -23,8 +24,7 @@ def _word(label: str) -> str:
 
 def find_benign(labels: pl.Series) -> str | None:
     """The label that means harmless, in its commonest spelling."""
-    counts = as_names(labels).drop_nulls().alias("label").value_counts().sort("count", "label")
-    spellings = {_word(tidy(label)): tidy(label) for label in counts["label"]}
+    spellings = {_word(label): label for label in reversed(commonest_first(labels))}
     return next((spellings[word] for word in BENIGN_WORDS if word in spellings), None)
 
 
@@ -34,9 +34,10 @@ class Labeller:
 
     format: Format
     layout: Layout
+    spellings: Spellings = field(default_factory=Spellings)
 
     def read(self, labels: pl.Series, verdicts: pl.Series | None = None) -> tuple[pl.Series, pl.Series]:
-        """Classes and tidied labels. A verdict fills in for a blank label, and has the say on what is benign."""
+        """Classes and tidied labels. A verdict fills in for a blank label, and says what is benign."""
         classes, own = self._look_up(labels, is_verdict=False)
         if verdicts is None:
             return classes, own
@@ -45,19 +46,18 @@ class Labeller:
         return coarse.zip_with(overruled, classes), coarse_own.zip_with(own.is_null(), own)
 
     def _look_up(self, cells: pl.Series, is_verdict: bool) -> tuple[pl.Series, pl.Series]:
+        # Fresh categories are numbered from 0, so the codes index a short list.
         names = as_names(cells).cast(pl.Categorical(pl.Categories.random()))
-        found = names.unique().drop_nulls()
-        codes = names.to_physical()
-        texts: list[str | None] = [None] * (len(found) or 1)
-        for code, text in zip(found.to_physical(), found.cast(pl.String), strict=True):
-            texts[code] = tidy(text)
-        own = [None if text is None or self.is_blank(text) else text for text in texts]
-        classes = [text and self._class_of(text, is_verdict) for text in own]
-        return pl.Series(classes, dtype=pl.String).gather(codes), pl.Series(own, dtype=pl.String).gather(
-            codes
-        )
+        found, codes = names.unique().drop_nulls(), names.to_physical()
+        own: list[str | None] = [None] * (len(found) or 1)
+        classes = own.copy()
+        for text, code in sorted(zip(found.cast(pl.String), found.to_physical(), strict=True)):
+            if not self._is_blank(label := tidy(text)):
+                own[code], classes[code] = label, self._class_of(label, is_verdict)
+        classes_by_code, own_by_code = pl.Series(classes, dtype=pl.String), pl.Series(own, dtype=pl.String)
+        return classes_by_code.gather(codes), own_by_code.gather(codes)
 
-    def is_blank(self, label: str) -> bool:
+    def _is_blank(self, label: str) -> bool:
         if label in self.layout.classes:
             return False
         return label.casefold() in _BLANKS or key(label) in map(key, self.format.placeholders)
@@ -73,5 +73,6 @@ class Labeller:
             if re.fullmatch(pattern, plain):
                 return benign if name == self.format.benign else name
         # Once the user has named the benign label, no other word is taken for it.
-        guessed = benign not in self.layout.classes.values() or is_verdict
-        return benign if word == _word(benign) or (guessed and word in BENIGN_WORDS) else label
+        guessed = is_verdict or (_word(benign) in BENIGN_WORDS and benign not in self.layout.classes.values())
+        is_benign = word == _word(benign) or (guessed and word in BENIGN_WORDS)
+        return benign if is_benign else self.spellings.of(label)

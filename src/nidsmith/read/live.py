@@ -73,5 +73,5 @@ def _has_a_row(block: bytes) -> bool:
 
 def _noted(converter: Converter, chunk: Chunk, tally: Tally) -> Flows:
     flows = converter.convert(chunk, tally)
-    notes, converter.notes = (*converter.notes, *tally.take_notes()), []
+    notes, converter.notes = (*converter.notes, *tally.take_notes()), {}
     return replace(flows, notes=notes) if notes else flows

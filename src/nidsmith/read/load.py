@@ -141,7 +141,7 @@ def _conformed(flows: Flows, like: Schema | None) -> Flows:
 
 
 def _with_shared_types(parts: list[Flows]) -> list[Flows]:
-    """Keeps a few chunks of floats from widening a large file's columns of whole numbers when they are joined."""
+    """Keeps a few chunks of floats from widening a large file's columns of whole numbers."""
     narrow = {name for part in parts for name, dtype in part.features.schema.items() if dtype == pl.Int32}
 
     def narrowed(part: Flows) -> Flows:

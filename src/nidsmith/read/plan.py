@@ -7,10 +7,10 @@ from nidsmith.read.catalog import Format, any_table, find, formats_of
 from nidsmith.read.chunk import Table
 from nidsmith.read.describe import Description, no_label_column
 from nidsmith.read.labels import find_benign
+from nidsmith.read.names import tidy
 from nidsmith.read.options import ReadOptions
-from nidsmith.read.recognise import named_columns, recognise
+from nidsmith.read.recognise import RESCALED, is_rescaled, named_columns, recognise
 from nidsmith.read.schema_file import DECLARED
-from nidsmith.read.values import tidy
 from nidsmith.schema.schema import UNKNOWN_METER, Schema
 from nidsmith.table.layout import Column, Layout
 
@@ -63,15 +63,19 @@ def _format_of(table: Table, wanted: Description) -> tuple[Format, bool]:
     if meter == UNKNOWN_METER or not own:
         return any_table(), False
     found = recognise(table, meter)
+    if found and not wanted.vouched and is_rescaled(table, found):
+        raise InputError(
+            f"{table.name} does not fit {wanted.owner}: {RESCALED}. Give the meter's own values."
+        )
     if found and found.meter == meter:
         return found, True
     if found and not wanted.vouched:
         theirs, ours = (next(k for k in formats_of(name) if k.measures) for name in (found.meter, meter))
         remedy = f"{ours.remedy}, or train" if ours.remedy else "Train"
         raise InputError(
-            f"{table.name} comes from the meter {found.meter} ({found.title}), but {wanted.owner} has the features "
-            f"of the meter {meter}. Even columns with the same name differ: {found.meter} {theirs.measures}; "
-            f"{meter} {ours.measures}. {remedy} a model on flows from {found.meter} alone."
+            f"{table.name} comes from the meter {found.meter} ({found.title}), but {wanted.owner} has the "
+            f"features of the meter {meter}. Even columns with the same name differ: {found.meter} "
+            f"{theirs.measures}; {meter} {ours.measures}. {remedy} a model on flows from {found.meter} alone."
         )
     return own[-1], False
 
@@ -150,10 +154,12 @@ def _choose_features(
             missing.append(name if spelling in (None, name) else f"{spelling} ({name})")
     if missing:
         own = formats_of(schema.meter)
-        remedy = next((k.remedy for k in own if k.remedy), "") if 2 * len(missing) > len(schema.names) else ""
+        remedy = next((known.remedy for known in own if known.remedy), "")
+        if not remedy or 2 * len(missing) <= len(schema.names):
+            remedy = "Add these columns, or train on the columns that all files have"
         raise InputError(
             f"{table.name} lacks {len(missing)} of the {len(schema.names)} features of {wanted.owner}: "
-            f"{_listed(missing)}. {remedy or 'Add these columns, or train on the columns that all files have'}."
+            f"{_listed(missing)}. {remedy}."
         )
 
 

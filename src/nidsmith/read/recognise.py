@@ -7,16 +7,18 @@ import polars as pl
 
 from nidsmith.read.catalog import Format, find, key, known_formats
 from nidsmith.read.chunk import Table
-from nidsmith.read.values import to_numbers
+from nidsmith.read.numbers import to_numbers
+from nidsmith.schema.builtin import builtin_schema
 from nidsmith.table.layout import Column
 
 # A selection of a meter's columns is recognised from this many; fewer could share their names by chance.
 _ENOUGH_FEATURES = 12
 _ENOUGH_WITH_MARKS = 8
+RESCALED = "its counts are fractions, as in a table that was scaled or normalised"
 
 
 def recognise(table: Table, expected_meter: str | None = None) -> Format | None:
-    """The first format that the headings and values prove. Where they prove none, the expected one may fit."""
+    """The first format that headings and values prove. Where they prove none, the expected one may fit."""
     possible = [known for known in known_formats() if _has_columns(table, known, expected_meter)]
     for known in possible:
         if (not known.marks or find(table.written, known.marks)) and _has_values(table, known):
@@ -24,6 +26,17 @@ def recognise(table: Table, expected_meter: str | None = None) -> Format | None:
     fitting = [known for known in possible if known.meter == expected_meter]
     plain = [known for known in fitting or possible if fitting or not known.marks]
     return plain[-1] if plain else None
+
+
+def is_rescaled(table: Table, known: Format) -> bool:
+    """Whether most of the first values that should count packets or bytes are not whole."""
+    features = builtin_schema(known.meter).features
+    counts = {f.name for f in features if f.kind == "count" and f.unit in ("packets", "bytes")}
+    headings = [heading for heading in table.written if known.feature_of.get(key(heading)) in counts]
+    if not headings:
+        return False
+    values = pl.concat([_numbers(table.sample[heading].head(200)) for heading in headings[:4]]).drop_nulls()
+    return 2 * (values % 1 != 0).sum() > (values != 0).sum()
 
 
 def named_columns(headings: Iterable[str], known: Format) -> dict[str, Column]:
@@ -80,5 +93,8 @@ def _has_values(table: Table, known: Format) -> bool:
 
 def _numbers(cells: pl.Series) -> pl.Series:
     """Under either decimal mark, which is not known yet."""
-    numbers = to_numbers(cells)[0].cast(pl.Float64).fill_null(to_numbers(cells, ",")[0])
+    numbers, bad = to_numbers(cells)
+    numbers = numbers.cast(pl.Float64)
+    if bad is not None:
+        numbers = to_numbers(cells, ",")[0].fill_null(numbers)
     return numbers.set(~numbers.is_finite().fill_null(False), None)

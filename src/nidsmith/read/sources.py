@@ -1,13 +1,10 @@
 """From what the user names to open tables: files, folders, archives, datasets, streams and frames."""
 
-import gzip
-import io
 import os
 import re
 import shutil
 import sys
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -17,21 +14,19 @@ from tempfile import NamedTemporaryFile
 from typing import Any, BinaryIO, cast
 
 import polars as pl
-import zstandard
 
 from nidsmith.errors import InputError
 from nidsmith.read.chunk import Table
 from nidsmith.read.datasets import DATASETS, fetch
 from nidsmith.read.frames import FrameTable, from_pandas
-from nidsmith.read.limits import FREE_UNPACKED_BYTES, MAX_PACKING_RATIO
 from nidsmith.read.text import open_text
+from nidsmith.read.unpack import check_packing, damage_reported, unpacked
 
 _TABLE_NAME = re.compile(
     r"(?!readme|licen[cs]e)(.*\.(csv|tsv|txt|data|arff|parquet|jsonl|ndjson|json|binetflow|labeled|zip)"
     r"|(.*[._-])?conn([._-].*)?\.log)(\.gz|\.zst)?",
     re.IGNORECASE,
 )
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, zstandard.ZstdError, RuntimeError)
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
 
@@ -61,7 +56,7 @@ def sources_of(item: Any, skipped: list[str]) -> list[Source]:
     path = Path(item)
     if os.fspath(item) in DATASETS and not path.exists():
         path = fetch(os.fspath(item))
-    with _damage_reported(str(path)):
+    with damage_reported(str(path)):
         if not path.exists():
             raise InputError(
                 f"{path} does not exist. Give a file, a folder or one of: {', '.join(DATASETS)}."
@@ -99,7 +94,7 @@ def _in_file(path: Path, skipped: list[str]) -> list[Source]:
         members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
     if "xl/workbook.xml" in members or "content.xml" in members:
         raise InputError(f"{path} is a spreadsheet. Save its sheet as UTF-8 CSV.")
-    _check_packing(sum(member.file_size for member in members.values()), path.stat().st_size, name)
+    check_packing(sum(member.file_size for member in members.values()), path.stat().st_size, name)
     return [
         Source(
             f"{path}/{member}",
@@ -120,80 +115,18 @@ def _open_member(path: Path, member: str) -> Iterator[BinaryIO]:
 @contextmanager
 def _open(name: str, opener: Opener, packed_size: int | None = None) -> Iterator[Table]:
     with ExitStack() as stack:
-        with _damage_reported(name):
-            packed = _Counted(stack.enter_context(opener()), name)
-        stream = io.BufferedReader(packed)
+        with damage_reported(name):
+            packed = stack.enter_context(opener())
+        stream = unpacked(packed, name, packed_size)
         magic = stream.peek(4)[:4]
-        if magic.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
-            unpacked = gzip.GzipFile(fileobj=stream) if magic[0] == 0x1F else _Zstd(stream)
-            stream = io.BufferedReader(_Counted(unpacked, name, lambda: packed_size or packed.count))
-            magic = stream.peek(4)[:4]
         if magic == b"PK\3\4":
             raise InputError(f"{name} is a zip archive inside a stream or another archive. Unpack it first.")
         if magic != b"PAR1":
             yield open_text(name, stream)
             return
         # Parquet keeps its index at the end, so a stream has to reach the disk first.
-        with _damage_reported(name):
+        with damage_reported(name):
             spool = stack.enter_context(NamedTemporaryFile(suffix=".parquet"))
             shutil.copyfileobj(stream, spool)
             spool.flush()
         yield FrameTable(name, pl.scan_parquet(spool.name))
-
-
-class _Counted(io.RawIOBase):
-    """Reports damage as bad input and, given the packed size so far, stops a file that unpacks too far."""
-
-    def __init__(self, stream: Any, name: str, packed: Callable[[], int] | None = None) -> None:
-        self._stream, self._name, self._packed, self.count = stream, name, packed, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        with _damage_reported(self._name):
-            size: int = self._stream.readinto(buffer)
-        self.count += size
-        if self._packed:
-            _check_packing(self.count, self._packed(), self._name)
-        return size
-
-
-class _Zstd:
-    """zstandard's own stream reader takes a cut-off file for a whole one; its decompressor object can tell."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._ready = stream, memoryview(b"")
-        self._frame = zstandard.ZstdDecompressor().decompressobj()
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready:
-            # Small steps, since 4 KiB can unpack to 128 MiB.
-            packed = (self._frame.unused_data if self._frame.eof else b"") or self._stream.read(4096)
-            if not packed and self._frame.eof:
-                return 0
-            if not packed:
-                raise EOFError("the compressed data ends early")
-            if self._frame.eof:
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
-            self._ready = memoryview(self._frame.decompress(packed))
-        size = min(len(buffer), len(self._ready))
-        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
-        return size
-
-
-def _check_packing(unpacked: int, packed: int, name: str) -> None:
-    if unpacked > max(FREE_UNPACKED_BYTES, MAX_PACKING_RATIO * packed):
-        raise InputError(
-            f"{name} unpacks to more than the limit of {MAX_PACKING_RATIO} times its size. "
-            "If you trust it, unpack it first."
-        )
-
-
-@contextmanager
-def _damage_reported(name: str) -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {name}: {cause}. Check the file, or copy it again.") from error

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import polars as pl
 
 TIME = pl.Datetime("us")
-TIME_PATTERN = r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T ]|$)"
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = rf"(?i:({'|'.join(_MONTHS)}))[a-z]*\.?"
+_DAY_THEN_MONTH, _MONTH_THEN_DAY = (
+    rf"^\s*(\d\d?)[ -]{_MONTH}[ -](\d{{4}})",
+    rf"^\s*{_MONTH} +(\d\d?),? (\d{{4}}),?",
+)
+TIME_PATTERN = (
+    r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T ]|$)"
+    rf"|{_DAY_THEN_MONTH}|{_MONTH_THEN_DAY}"
+)
 _PARTS = (
     r"^\s*(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)?"
     r"\s*(?i:([ap])m)?\s*(?:Z|UTC|([+-]\d\d):?(\d\d)?)?\s*$"
@@ -28,6 +37,8 @@ class Clock:
         """The times, null where a cell holds none."""
         if cells.dtype == TIME and cells.dtype.time_zone is None:  # type: ignore[attr-defined]
             return cells
+        if not cells.count():
+            return pl.Series(cells.name, dtype=TIME).clear(len(cells))
         if cells.dtype in (pl.Datetime, pl.Date):
             return cells.dt.epoch("us").cast(TIME)
         if cells.dtype.is_numeric():
@@ -58,7 +69,7 @@ class Clock:
 
 
 def find_clock(cells: pl.Series, decimal: str, day_first: bool, twelve_hour: bool) -> tuple[Clock, list[str]]:
-    """The clock of a sample, and notes on what had to be assumed. The flags say what the format is known for."""
+    """The clock of a sample, and notes on what had to be assumed. The flags come from the format."""
     if cells.dtype != pl.String or (cells := cells.drop_nulls()).is_empty():
         return Clock(), []
     if cells.str.contains(r"^\d+([.,]\d+)?([eE]\+?\d+)?$").mean() > 0.5:  # type: ignore[operator]
@@ -90,6 +101,10 @@ def find_clock(cells: pl.Series, decimal: str, day_first: bool, twelve_hour: boo
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
+    if cells.str.contains(_MONTH).any():
+        cells = cells.str.replace(_DAY_THEN_MONTH, "$3-$2-$1").str.replace(_MONTH_THEN_DAY, "$3-$1-$2")
+        numbers = [str(place + 1) for place in range(12)]
+        cells = cells.str.replace_many(_MONTHS, numbers, ascii_case_insensitive=True)
     groups = cells.str.extract_groups(_PARTS).struct.rename_fields(_NAMES).struct.unnest()
     zone_minutes = pl.col("zone").str.slice(0, 1) + pl.col("zone_minutes").fill_null("0")
     return groups.select(

@@ -26,7 +26,7 @@ def fault_blocks(health: Health) -> list[Block]:
     blocks: list[Block] = [
         Text(f"Duplicates: {health.duplicates:,} rows ({share}) repeat the features of an earlier row."),
         Text(
-            f"Conflicting labels: {health.conflicts:,} rows have the same features as a row of another class.",
+            f"Conflicting labels: {health.conflicts:,} rows have a twin of another class.",
             warning=health.conflicts > 0,
         ),
     ]
@@ -52,7 +52,7 @@ def leak_blocks(leaks: Sequence[Leak]) -> list[Block]:
         for leak in leaks
     ]
     note = (
-        "Each column alone, on held-out rows. If a feature here reflects how the data was collected rather than "
-        'the attacks, give it the role "ignored" in a schema file.'
+        "Each column alone, on held-out rows. If a feature here reflects how the data was collected "
+        'rather than the attacks, give it the role "ignored" in a schema file.'
     )
     return [Table("", ("Column", "Used as a feature", "Attacks detected", "False alarms"), rows, note)]

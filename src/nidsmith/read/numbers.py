@@ -1,12 +1,11 @@
-"""Cells to numbers and to category names."""
+"""Cells to numbers."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.read.chunk import without_guard
 
 MISSING = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)", "<na>", "\\n"]
 _WORDS = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0", "∞": "inf", "-∞": "-inf"}
@@ -20,6 +19,7 @@ def looks_like_value(cell: str) -> bool:
 
 def decimal_mark(columns: Iterable[pl.Series], source: str) -> str:
     """The decimal mark of these columns. Fails if their only commas could also group thousands."""
+    columns = list(columns)
     texts = [column for column in columns if column.dtype == pl.String]
     cells = pl.concat(texts).str.strip_chars().drop_nulls() if texts else pl.Series(dtype=pl.String)
     commas = cells.filter(cells.str.contains(r"^[+-]?[\d. \u00a0\u202f']*\d,[\d,.]+([eE][+-]?\d+)?$"))
@@ -27,6 +27,7 @@ def decimal_mark(columns: Iterable[pl.Series], source: str) -> str:
         return "."
     points = cells.filter(cells.str.contains(r"^[+-]?[\d,]*\.\d+([eE][+-]?\d+)?$"))
     for_point = (~points.str.contains(_GROUPED % (r"\.", ","))).sum() + commas.str.contains(",.*,").sum()
+    for_point += sum(bool((column % 1 > 0).any()) for column in columns if column.dtype.is_float())
     for_comma = (~commas.str.contains(_GROUPED % (",", r"\.")) & ~commas.str.contains(",.*,")).sum()
     if not for_point and not for_comma:
         raise InputError(
@@ -45,6 +46,10 @@ def to_numbers(cells: pl.Series, decimal: str = ".") -> tuple[pl.Series, pl.Seri
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds() / 1e6, None
     cells = cells.cast(pl.String)
+    if decimal == "," and not cells.str.contains(",", literal=True).any():
+        # Spreadsheets leave a column as it was if they took it for text.
+        points = cells.filter(cells.str.contains(".", literal=True))
+        decimal = "," if points.str.contains(_GROUPED % (r"\.", ",")).all() and len(points) else "."
     if decimal == ".":
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.null_count() == cells.null_count():
@@ -63,22 +68,8 @@ def to_numbers(cells: pl.Series, decimal: str = ".") -> tuple[pl.Series, pl.Seri
     return parsed["number"].alias(cells.name), parsed["bad"] if parsed["bad"].any() else None
 
 
-def tidy(text: str) -> str:
-    """A label or category without padding. A whole number loses its decimals, so that 6.0 and 6 are one."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", without_guard(text.strip()))
-
-
-def as_names(cells: pl.Series) -> pl.Series:
-    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-
-
-def to_categories(cells: pl.Series, unset: Sequence[str], spellings: dict[str, str]) -> pl.Series:
-    """Tidy text. `spellings` gives a model's own spelling of a value, by its lower case."""
-    names = as_names(cells)
-    changes = {}
-    for found in set(names.to_list() if len(names) < 200 else names.unique()) - {None}:
-        name = tidy(found)
-        name = spellings.get(name.casefold(), name)
-        if name != found or not name or name in unset:
-            changes[found] = None if not name or name in unset else name
-    return names.replace(changes) if changes else names
+def plain_numbers(sample: pl.DataFrame, headings: Iterable[str]) -> set[str]:
+    """The text columns that a parser can read as numbers at once, going by their first rows."""
+    texts = sample.head(200).select(h for h in headings if h in sample and sample[h].dtype == pl.String)
+    nulls = texts.cast(pl.Float64, strict=False).null_count()
+    return {column.name for column in texts if nulls[column.name][0] == column.null_count()}
