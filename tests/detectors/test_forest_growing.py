@@ -27,7 +27,7 @@ def test_scores_as_scikit_learns_forest_does():
 
 
 def test_parts_one_value_from_its_neighbours_among_thousands():
-    values = np.concatenate([np.arange(20_000), np.full(30, 8080)])[:, None]
+    values = np.arange(10_000).repeat(5)[:, None]
     model = forest.fit(examples(values, (values[:, 0] == 8080).astype(int)), 0, trees=15)
     assert model.predict(np.float32([[8079], [8080], [8081]])).argmax(axis=1).tolist() == [0, 1, 0]
 
