@@ -30,9 +30,10 @@ def _features(meter: str) -> dict[str, dict[str, Any]]:
 
 
 def _relations(meter: str) -> list[Relation]:
-    """A meter may take over another's relations, without those that move some of its features."""
+    """A meter may take over another's relations, without some: named in full, or by their feature."""
     path = _FOLDER / "relations" / f"{meter}.toml"
     described = read_settings(path) if path.exists() else {}
     inherited = _relations(described["extends"]) if "extends" in described else []
     own = [Relation(*text.split(maxsplit=2)) for text in described.get("relations", ())]
-    return [rule for rule in inherited if rule.feature not in described.get("without", ())] + own
+    without = set(described.get("without", ()))
+    return [rule for rule in inherited if not without & {rule.feature, str(rule)}] + own

@@ -31,13 +31,15 @@ class TreeChain(Synthesizer):
 
 
 class _Chain:
-    """Works on columns by rows, with two more columns for the limits of the feature that is being drawn."""
+    """Works on columns by rows, and four more columns: 0, 1, and the limits of the feature being drawn."""
 
     def __init__(self, domain: Domain, rows: np.ndarray, rng: np.random.Generator) -> None:
         schema, self.width = domain.schema, rows.shape[1]
         constant = [place for place in domain.free if len(np.unique(rows[:, place])) == 1]
         self.borrowed = sorted({*domain.nominal, *constant})
-        self.real = np.vstack([rows.T, np.zeros((2, len(rows)))]).copy(order="C")
+        self.real = np.vstack([rows.T, np.zeros((4, len(rows)))]).copy(order="C")
+        self.real[self.width + 1] = 1
+        self.low, self.high = self.width + 2, self.width + 3
         self.steps: list[tuple[Callable[[np.ndarray], None], int, Conditional]] = []
         ready, program = {schema.names[place] for place in self.borrowed}, Program(schema)
         for step in _order(domain, ready):
@@ -49,9 +51,7 @@ class _Chain:
             self._add_limits(program, step, ready)
             self._add_limits(limits, step, ready)
             limits.compiled()(self.real)
-            known = self._informative(
-                [*sorted(map(schema.index.__getitem__, ready)), self.width, self.width + 1]
-            )
+            known = self._informative([*sorted(map(schema.index.__getitem__, ready)), self.low, self.high])
             self.steps.append((program.compiled(), place, fit_conditional(self.real.T, place, known, rng)))
             ready.add(step)
             program = Program(schema)
@@ -63,11 +63,11 @@ class _Chain:
     def _add_limits(self, program: Program, name: str, ready: set[str]) -> None:
         """Fill the last two columns from the feature's bounds and the inequalities that can be worked out."""
         low, high = program.schema[name].bounds
-        program.change(SET, self.width, program.number(low))
-        program.change(SET, self.width + 1, program.number(high))
+        program.change(SET, self.low, program.number(low))
+        program.change(SET, self.high, program.number(high))
         for relation in program.schema.relations:
             if relation.feature == name and relation.op != "=" and relation.inputs <= ready:
-                program.enforce(relation, self.width + (relation.op == "<="))
+                program.enforce(relation, self.high if relation.op == "<=" else self.low)
 
     def _informative(self, places: list[int]) -> list[int]:
         varying = (place for place in places if (self.real[place] != self.real[place, 0]).any())
@@ -85,7 +85,8 @@ class _Chain:
         return rows.T
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        columns = np.empty((self.width + 2, count))
+        columns = np.empty((len(self.real), count))
+        columns[self.width], columns[self.width + 1] = 0, 1
         # Each real row lends as often as the others, so small samples repeat no port by chance.
         donors = rng.permutation(np.resize(rng.permutation(self.real.shape[1]), count))
         for place in self.borrowed:

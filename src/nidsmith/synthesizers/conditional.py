@@ -7,20 +7,21 @@ import numpy as np
 
 MIN_LEAF_ROWS = 3
 # A split stays only if it raises twice the log-likelihood by this much. The best of many splits on pure
-# noise rarely does, so independent features are drawn independently, and rows are not memorised.
-MIN_EVIDENCE = 10.0
+# noise seldom does, so independent features are drawn independently, and rows are not memorised.
+MIN_EVIDENCE = 7.0
 # What an anchor must gain over a donor's own value, for each square root of a leaf's rows.
-_ANCHOR_MARGIN = 1.0
-_PAIRINGS = 3
+_ANCHOR_MARGIN = 0.4
+_PAIRINGS = 6
 _HUGE = 1e30
 
 
 class Conditional(NamedTuple):
     """A node sends a row to `children[node, row[feature] > threshold]`, until `feature` is -1.
 
-    A leaf owns `size` donors from `start`. A donor lends `offset + weights . row[anchors]`: its difference
-    or ratio to another feature, or its place between two limits. Where that is not finite, it lends its own
-    `value`, moved by up to `blur`.
+    A leaf owns `size` donors from `start`, and three columns a, b and c as `anchors`. A donor lends
+    `a + share * (b - c)`, with its share moved by up to `blur`. According to the anchors, that share is its
+    value, its difference or ratio to another feature, or its place between the limits. Where the result is
+    not finite, it lends its `value`.
     """
 
     feature: np.ndarray
@@ -28,15 +29,14 @@ class Conditional(NamedTuple):
     children: np.ndarray
     start: np.ndarray
     size: np.ndarray
-    value: np.ndarray
-    blur: np.ndarray
     anchors: np.ndarray
-    offset: np.ndarray
-    weights: np.ndarray
+    share: np.ndarray
+    blur: np.ndarray
+    value: np.ndarray
 
 
 def fit_conditional(rows: np.ndarray, place: int, known: list[int], rng: np.random.Generator) -> Conditional:
-    """`known` are the columns that may be read. The last two columns hold the feature's limits."""
+    """`known` are the columns that may be read. The last four hold 0, 1 and the feature's two limits."""
     feature, threshold, children, leaf = _grow(rows, place, known, rng)
     order = np.lexsort((rng.random(len(leaf)), leaf))
     leaf, rows = leaf[order], rows[order]
@@ -44,8 +44,9 @@ def fit_conditional(rows: np.ndarray, place: int, known: list[int], rng: np.rand
     size = np.bincount(leaf, minlength=len(feature))
     start = size.cumsum() - size
     with np.errstate(all="ignore"):
-        lending = _steadiest_way(rows, values, known, leaf, start, size)
-        return Conditional(feature, threshold, children, start, size, values, _blur(values, leaf), *lending)
+        anchors, share = _steadiest_way(rows, values, known, leaf, start, size)
+        blur = _blur(share, leaf)
+    return Conditional(feature, threshold, children, start, size, anchors, share, blur, values)
 
 
 def _grow(rows: np.ndarray, place: int, known: list[int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -80,51 +81,45 @@ def _steadiest_way(
     leaf: np.ndarray,
     start: np.ndarray,
     size: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Anchors, offsets and weights: for each leaf, the way of lending by which its rows best predict each other.
-
-    The ways are columns: the value itself, each difference, each ratio, and the place between the limits.
-    """
-    own, value, others = np.arange(len(values)), values[:, None], rows[:, known]
-    low, high, none = rows[:, -2:-1], rows[:, -1:], np.zeros((len(values), 1))
-    position = np.where(high == low, 0.5, (value - low) / (high - low))
-    offset = np.hstack([value, value - others, np.zeros_like(others), none])
-    slope = np.hstack([none, np.ones_like(others), value / others, 1 - position])
-    anchor = np.hstack([none, others, others, low])
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each leaf the anchors by which its rows best predict each other, and for each row its share."""
+    zero, one, low, high = range(rows.shape[1] - 4, rows.shape[1])
+    differences, ratios = [(p, one, zero) for p in known], [(zero, p, zero) for p in known]
+    ways = np.array([(zero, one, zero), (low, high, low), *differences, *ratios])
+    own, value = np.arange(len(values)), values[:, None]
+    base, scale = rows[:, ways[:, 0]], rows[:, ways[:, 1]] - rows[:, ways[:, 2]]
+    shares = np.where((scale == 0) & (value == base), 0.0, (value - base) / scale)
     grain = np.diff(np.unique(values[np.isfinite(values)])).min(initial=1.0) / 2 + 1e-6 * np.abs(value)
-    cost = np.zeros(offset.shape)
+    cost = np.zeros(shares.shape)
     for shift in range(_PAIRINGS):
         donor = start[leaf] + (own - start[leaf] + 1 + shift % np.maximum(size[leaf] - 1, 1)) % size[leaf]
-        lent = offset[donor] + slope[donor] * anchor
-        lent[:, -1:] += position[donor] * high
-        cost += np.log(np.abs(lent - value) + grain) / _PAIRINGS
+        cost += np.log(np.abs(base + shares[donor] * scale - value) + grain) / _PAIRINGS
     cost[:, 0] = np.nan_to_num(cost[:, 0], nan=0.0, posinf=0.0)
     leaves = np.flatnonzero(size)
     totals = np.add.reduceat(np.where(np.isfinite(cost), cost, _HUGE), start[leaves])
-    totals[:, 1:-1] += _ANCHOR_MARGIN * np.sqrt(size[leaves, None])
+    totals[:, 2:] += _ANCHOR_MARGIN * np.sqrt(size[leaves, None])
     way = np.zeros(len(size), int)
     way[leaves] = totals.argmin(axis=1)
-    last = rows.shape[1] - 1
-    anchors = np.array([(last, last), *2 * [(place, place) for place in known], (last - 1, last)])
-    second = np.where(way[leaf] == len(anchors) - 1, position[:, 0], 0.0)
-    offset[:, 0] = np.nan
-    return anchors[way], offset[own, way[leaf]], np.stack([slope[own, way[leaf]], second], axis=1)
+    return ways[way].astype(np.uint32), shares[own, way[leaf]]
 
 
-def _blur(values: np.ndarray, leaf: np.ndarray) -> np.ndarray:
-    """The gap to the nearer neighbour in the leaf, which never bridges two clusters; 0 if the value recurs."""
-    order = np.lexsort((values, leaf))
-    gaps = np.where(np.diff(leaf[order]) == 0, np.diff(values[order]), np.nan)
-    blur = np.empty(len(values))
+def _blur(shares: np.ndarray, leaf: np.ndarray) -> np.ndarray:
+    """The gap to the nearer neighbour in the leaf, which never bridges two clusters.
+
+    A share that recurs, in any leaf, is likely a constant of the protocol and stays as it is.
+    """
+    order = np.lexsort((shares, leaf))
+    gaps = np.where(np.diff(leaf[order]) == 0, np.diff(shares[order]), np.nan)
+    blur = np.empty(len(shares))
     blur[order] = np.fmin(np.append(gaps, np.nan), np.append(np.nan, gaps))
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    _, which, counts = np.unique(shares, return_inverse=True, return_counts=True)
     return np.where((counts[which] == 1) & np.isfinite(blur), blur, 0.0)
 
 
 @numba.njit(cache=True, nogil=True)
 def draw(tree: Conditional, columns: np.ndarray, chances: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` for each row, from one uniform random number each."""
-    feature, threshold, children, start, size, value, blur, anchors, offset, weights = tree
+    feature, threshold, children, start, size, anchors, share, blur, value = tree
     nodes, walking = np.zeros(len(out), np.uint32), np.empty(len(out), np.uint32)
     for row in range(len(out)):
         walking[row] = row
@@ -139,11 +134,14 @@ def draw(tree: Conditional, columns: np.ndarray, chances: np.ndarray, out: np.nd
             nodes[walker] = node = np.uint32(children[node, np.uint32(right)])
             walking[np.uint32(left)] = walker
             left += feature[node] >= 0
+    # Donors take turns, from a random one on. Drawn at random, some would lend thrice and leave clumps.
+    turn = np.zeros(len(size), np.int64) - 1
     for row in range(len(out)):
-        node = nodes[row]
-        scaled = chances[row] * size[node]
-        donor = np.uint32(start[node] + int(scaled))
-        own = value[donor] + blur[donor] * (2 * (scaled - int(scaled)) - 1)
-        first, second = columns[np.uint32(anchors[node, 0]), row], columns[np.uint32(anchors[node, 1]), row]
-        lent = offset[donor] + weights[donor, 0] * first + weights[donor, 1] * second
-        out[row] = lent if lent - lent == 0 else own
+        node, chance = nodes[row], chances[row]
+        if turn[node] < 0:
+            turn[node], chance = int(chance * size[node]), chance * size[node] % 1
+        donor = np.uint32(start[node] + turn[node])
+        turn[node] = turn[node] + 1 if turn[node] + 1 < size[node] else 0
+        scale = columns[anchors[node, 1], row] - columns[anchors[node, 2], row]
+        lent = columns[anchors[node, 0], row] + (share[donor] + blur[donor] * (2 * chance - 1)) * scale
+        out[row] = lent if lent - lent == 0 else value[donor]
