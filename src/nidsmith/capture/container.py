@@ -12,6 +12,7 @@ from nidsmith.errors import InputError
 MAX_RECORD_BYTES = 16 << 20
 MAX_INTERFACES = 4096
 FRAMES_AT_ONCE = 4096
+_SMALL_BYTES = 1 << 20
 # The end of the year 9999. A later time cannot be written as a date.
 LAST_SECOND = 253_402_300_799
 
@@ -70,7 +71,8 @@ class Container:
                 place, stop = self._read_header_block(place)
         if stop == DAMAGED:
             self.damaged_at = self._consumed + place
-        if place:
+        # Copied, since arrays may still point into the buffer. Only a huge record grows in place.
+        if place or len(self._buffer) < _SMALL_BYTES:
             self._buffer = self._buffer[place:]
             self._consumed += place
 

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Label flows by their addresses, ports and times.
 
-    The first rule that matches gives the label; other flows are Benign. A rule needs a label and one condition.
+    The first rule that matches gives the label; other flows are Benign. One condition is enough.
 
     \b
     Example: nidsmith label conn.log --rules rules.toml --out labelled.csv

@@ -8,13 +8,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def stop_on_signal(inputs: Sequence[str], follow: bool = False) -> Iterator[threading.Event | None]:
-    """For input that may never end, an event that the first Ctrl-C or SIGTERM sets. A second Ctrl-C aborts."""
-    from nidsmith.workflow.captures import is_stream
+    """For live input, an event that the first Ctrl-C or SIGTERM sets. A second Ctrl-C aborts."""
+    from nidsmith.workflow.captures import is_pipe
 
-    if (
-        not (follow or any(map(is_stream, inputs)))
-        or threading.current_thread() is not threading.main_thread()
-    ):
+    if not (follow or any(map(is_pipe, inputs))) or threading.current_thread() is not threading.main_thread():
         yield None
         return
     stop = threading.Event()

@@ -18,17 +18,18 @@ _REMEMBERED_BYTES = 256
 
 
 def from_pipe(stream: BinaryIO, stop: threading.Event) -> Iterator[bytes]:
-    """Until the stream ends or `stop` is set. All that came in one tick is one chunk, so a backlog clears fast."""
+    """Until the stream ends or `stop` is set. All that waits is one chunk, so a backlog clears fast."""
     reads: queue.Queue[bytes | OSError] = queue.Queue(_WAITING_READS)
     abandoned = threading.Event()
     threading.Thread(target=_pump, args=(stream, reads, abandoned), daemon=True).start()
     try:
         while True:
             stopping = stop.is_set()
-            parts, size, tick_ends = [], 0, time.monotonic() + TICK_SECONDS
+            parts: list[bytes] = []
+            size = 0
             while size < BATCH_BYTES:
                 try:
-                    part = reads.get(timeout=max(0, tick_ends - time.monotonic()))
+                    part = reads.get(block=not parts, timeout=TICK_SECONDS)
                 except queue.Empty:
                     break
                 if isinstance(part, OSError):

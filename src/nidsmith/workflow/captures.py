@@ -29,6 +29,13 @@ def is_stream(item: Any) -> bool:
     return isinstance(item, str | os.PathLike) or hasattr(item, "read")
 
 
+def is_pipe(item: Any) -> bool:
+    """A stream whose end may be far off, unlike that of a file that was opened or redirected."""
+    if is_path(item) or not is_stream(item):
+        return is_stream(item)
+    return not getattr(item if hasattr(item, "read") else sys.stdin, "seekable", bool)()
+
+
 def name_of(item: Any) -> str:
     return os.fspath(item) if is_path(item) else "the stream" if hasattr(item, "read") else STANDARD_INPUT
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -21,10 +20,11 @@ from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.alerts import counts_section
 from nidsmith.report.document import Document
 from nidsmith.report.result import Result, notes_section
-from nidsmith.table.write import check_table_path, write_csv_rows, write_table
+from nidsmith.table.write import check_table_path, write_table
 from nidsmith.workflow.alerts import Groups, to_eve
-from nidsmith.workflow.captures import is_path, is_stream
+from nidsmith.workflow.captures import is_path, is_pipe
 from nidsmith.workflow.inputs import input_items
+from nidsmith.workflow.live_output import write_live
 from nidsmith.workflow.scoring import Scored, Scoring
 from nidsmith.workflow.spread import for_each_file
 
@@ -71,9 +71,10 @@ def detect(
     Output goes to `out` and to `on_rows` in batches, and memory then does not depend on the input's size.
     Pipes and, with `follow`, growing files are live: each batch is written at once, until they end or `stop`
     is set. A live group is written when it first appears and again whenever its count gains a digit.
+    Live output never replaces an earlier file: `follow` appends to it, and a pipe renames it.
     """
     items = input_items(data)
-    live = follow or any(map(is_stream, items))
+    live = follow or any(map(is_pipe, items))
     _check_choices(items, all_rows and group, follow and scheduler is not None)
     if follow and out is None and on_rows is None:
         raise InputError("Following never ends, so alerts cannot be kept in memory. Give out or on_rows.")
@@ -82,7 +83,7 @@ def detect(
         check_table_path(out)
     is_eve = out is not None and Path(out).suffix.lower() == ".jsonl" and not (all_rows or group)
     # Explaining an alert costs several times as much as scoring it, so bulk tables go without.
-    explain = not group and (live or is_eve or on_rows is not None or (out is None and not all_rows))
+    explain = not group and (is_eve or (out is None and (on_rows is not None or not all_rows)))
     options = ReadOptions(schema=schema and str(Path(schema).absolute()))
     scoring = Scoring(load_model(model), options, all_rows, explain, (stop or Event()) if live else None)
     if follow:
@@ -92,9 +93,11 @@ def detect(
     totals, table = _Totals(on_note), None
     frames = totals.counted(batches, group, live)
     frames = _passed_to(on_rows, frames) if on_rows else frames
-    if out is not None:
-        write = _write_at_once if live and Path(out).suffix.lower() != ".parquet" else write_table
-        write(out, map(to_eve, frames) if is_eve else frames)
+    frames = map(to_eve, frames) if is_eve else frames
+    if out is not None and live and Path(out).suffix.lower() != ".parquet":
+        write_live(out, frames, follow, totals.note)
+    elif out is not None:
+        write_table(out, frames)
     elif on_rows is None:
         table = pl.concat(list(frames) or [pl.DataFrame()], how="diagonal_relaxed")
     for _ in frames:
@@ -143,17 +146,17 @@ class _Totals:
                     yield grown
                 self.flows += batch.flows
                 self.by_class.update(dict(alerts["class"].value_counts().iter_rows()))
-                self._note(batch.notes)
+                for note in batch.notes:
+                    self.note(note)
                 advance(batch.flows)
         if group and not live:
             yield self.groups.table()
 
-    def _note(self, notes: Iterable[str]) -> None:
-        for note in notes:
-            if self._on_note and note not in self.notes:
-                self._on_note(note)
-            if len(self.notes) < MAX_NOTES:
-                self.notes[note] = None
+    def note(self, note: str) -> None:
+        if self._on_note and note not in self.notes:
+            self._on_note(note)
+        if len(self.notes) < MAX_NOTES:
+            self.notes[note] = None
 
 
 def _passed_to(
@@ -163,22 +166,3 @@ def _passed_to(
         if frame.height:
             listener(frame)
         yield frame
-
-
-def _write_at_once(path: PathLike, frames: Iterable[pl.DataFrame]) -> int:
-    """In place, for readers that follow the file. An earlier file stays until the input has proved readable."""
-    rows, header = 0, None
-    with ExitStack() as stack:
-        for frame in frames:
-            if is_first := header is None:
-                Path(path).parent.mkdir(parents=True, exist_ok=True)
-                file, header = stack.enter_context(Path(path).open("wb")), frame.clear()
-            if Path(path).suffix.lower() == ".jsonl":
-                frame.write_ndjson(file)
-            elif header is not None and (is_first or frame.height):
-                write_csv_rows(
-                    file, pl.concat([header, frame], how="diagonal_relaxed")[header.columns], is_first
-                )
-            file.flush()
-            rows += frame.height
-    return rows

@@ -21,7 +21,7 @@ from nidsmith.schema.builtin import builtin_schema
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
 from nidsmith.workflow.arrivals import READ_BYTES, as_stream, from_growing_file, from_pipe
-from nidsmith.workflow.captures import captures_in, is_path, is_stream, name_of, opened, profile_for
+from nidsmith.workflow.captures import captures_in, is_path, is_pipe, is_stream, name_of, opened, profile_for
 
 # zstd, zip and Parquet, which have no lines to follow.
 _BINARY_STARTS = (GZIP, b"\x28\xb5\x2f\xfd", b"PK\3\4", b"PAR1")
@@ -34,7 +34,7 @@ def stream_input(
     meter: str = "corrected",
     stop: threading.Event | None = None,
 ) -> Iterator[Flows]:
-    """`stream_flows`, for captures too. They are metered as `like` was or, without it, by the profile `meter`.
+    """`stream_flows`, for captures too. They are metered as `like` was, or else by the profile `meter`.
 
     Given `stop` and `like`, pipes are live: flows come as soon as they close, until the event is set.
     """
@@ -84,7 +84,7 @@ def _read_item(
     item: Any, options: ReadOptions, like: Schema | None, meter: str, stop: threading.Event | None
 ) -> Iterator[Flows]:
     with opened(item) as file:
-        live = bool(stop and like and is_stream(item))
+        live = bool(stop and like and is_pipe(item))
         chunks = from_pipe(file, stop) if stop and live else iter(partial(file.read, READ_BYTES), b"")
         parts = _read_chunks(name_of(item), chunks, options, like, meter, live)
         found = False

@@ -98,8 +98,8 @@ def _ends(flows: Flows, rules: Rules) -> pl.DataFrame:
     for place, rule in enumerate(rules.rules):
         if missing := [name for name in rule.conditions if name not in known]:
             raise InputError(
-                f"Rule {place + 1} ({rule.label}) needs each flow's {_MEANINGS[missing[0]]}, and {flows.source} "
-                "has no such column. Label the capture or log that it was made from."
+                f"Rule {place + 1} ({rule.label}) needs each flow's {_MEANINGS[missing[0]]}, and "
+                f"{flows.source} has no such column. Label the capture or log that it was made from."
             )
     absent = (
         pl.Series(name, [], dtype).clear(len(flows)) for name, dtype in ENDPOINTS.items() if name not in known

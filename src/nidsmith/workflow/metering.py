@@ -23,7 +23,7 @@ from nidsmith.report.metering import account_blocks
 from nidsmith.report.result import Result
 from nidsmith.table.write import check_table_path, write_table
 from nidsmith.workflow.arrivals import as_stream, from_pipe
-from nidsmith.workflow.captures import captures_in, is_path, is_stream, name_of, opened
+from nidsmith.workflow.captures import captures_in, is_path, is_pipe, name_of, opened
 from nidsmith.workflow.spread import for_each_file, one_ahead
 
 
@@ -94,6 +94,6 @@ def _expanded(item: Any) -> list[Any]:
 def _meter_file(profile: Profile, stop: Event | None, item: Any) -> Iterator[pl.DataFrame | Account]:
     meter = Meter(profile, name_of(item))
     with opened(item) as file:
-        chunks = chunks_of(as_stream(from_pipe(file, stop)) if stop and is_stream(item) else file)
+        chunks = chunks_of(as_stream(from_pipe(file, stop)) if stop and is_pipe(item) else file)
         yield from (frame for frame in meter_chunks(meter, chunks) if frame is not None)
     yield meter.account

@@ -37,9 +37,7 @@ class Rule(Record):
         if self.start and self.end and _in_utc(self.start) > _in_utc(self.end):
             raise InputError(f"the start {self.start} is after the end {self.end}")
         if isinstance(self.protocol, str) and self.protocol.lower() not in PROTOCOLS:
-            raise InputError(
-                f"the protocol {self.protocol!r} is neither a number nor one of {', '.join(PROTOCOLS)}"
-            )
+            raise InputError(f"protocol {self.protocol!r}: give a number or one of {', '.join(PROTOCOLS)}")
         if wrong := [port for port in _several(self.ports) if not 0 <= port <= 65535]:
             raise InputError(f"the port {wrong[0]} is not between 0 and 65535")
         for network in (*_several(self.source), *_several(self.destination)):
@@ -54,7 +52,7 @@ class Rule(Record):
 
     def matches(self) -> pl.Expr:
         """Over the columns of `comparable`."""
-        # A meter that first saw the server's side has the ends swapped, and then the lower port is the source.
+        # A meter that first saw the server's side has swapped the ends: the lower port is the source.
         swapped = (pl.col("src_port") < pl.col("dst_port")) & self._between("dst", "src")
         tests = [self._between("src", "dst").fill_null(False) | swapped]
         if self.protocol is not None:
@@ -121,7 +119,7 @@ def _within(column: str, networks: str | tuple[str, ...]) -> pl.Expr:
     hosts = pl.Series([low for low, high in spans if low == high], dtype=pl.UInt128)
     ranges = ([pl.lit(end, pl.UInt128) for end in span] for span in spans if span[0] < span[1])
     return pl.any_horizontal(
-        pl.col(column).is_in(hosts.implode()), *(pl.col(column).is_between(*ends) for ends in ranges)
+        pl.col(column).is_in(hosts.implode()), *(pl.col(column).is_between(low, high) for low, high in ranges)
     )
 
 

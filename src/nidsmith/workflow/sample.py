@@ -20,7 +20,7 @@ class Sample:
 
 
 def write_capture(path: PathLike, seed: int = 0, size: int = DEFAULT_SIZE) -> None:
-    """The headers of `size` benign conversations and a sixth as many attacks, at 1.4 kB for each benign one."""
+    """The headers of `size` benign conversations and a sixth as many attacks: 27 MB by default."""
     packets = simulate(seed, size)
     with atomic_writer(path) as file:
         write_header(file)

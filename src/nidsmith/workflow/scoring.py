@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from threading import Event
 from typing import Any
 
@@ -19,6 +20,8 @@ from nidsmith.workflow.inputs import follow_input, stream_input
 from nidsmith.workflow.spread import one_ahead
 
 _DRIFT_CHECK_SECONDS = 1.0
+# Short flows close first, so the first minutes of any live input look like drift.
+_SETTLING_TIME = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Scoring:
         model, monitor = self.model, DriftMonitor(self.model.baseline, self.model.schema.names)
         if self.stop:
             self._warm_up()
-        last, told, checked = None, False, time.monotonic()
+        last, watch = None, _DriftWatch(monitor)
         for flows in stream:
             rows = model.encode(flows)
             verdicts = model.judge(rows)
@@ -63,15 +66,10 @@ class Scoring:
             table = scored_rows(model, flows, verdicts)
             if self.explain:
                 table = table.with_columns(explanations(model, rows, verdicts))
-            drift: tuple[str, ...] = ()
-            if self.stop and not told and time.monotonic() - checked > _DRIFT_CHECK_SECONDS:
-                drift, checked = monitor.drift().notes, time.monotonic()
-                told = bool(drift)
+            notes = flows.notes + (watch.news(flows) if self.stop else ())
             last = flows.source, table.clear()
-            yield Scored(
-                len(flows), table if self.all_rows else table.filter(verdicts.alert), flows.notes + drift
-            )
-        if last and not told:
+            yield Scored(len(flows), table if self.all_rows else table.filter(verdicts.alert), notes)
+        if last and not watch.has_told:
             yield Scored(0, last[1], tuple(f"{last[0]}: {note}" for note in monitor.drift().notes))
 
     def _warm_up(self) -> None:
@@ -80,3 +78,22 @@ class Scoring:
         self.model.judge(rows)
         for head in range(len(self.model.heads)):
             driving_features(self.model, rows, np.full(len(rows), head))
+
+
+class _DriftWatch:
+    """Tells of drift in live input once, as soon as there is enough traffic to judge by."""
+
+    def __init__(self, monitor: DriftMonitor) -> None:
+        self.has_told = False
+        self._monitor, self._checked = monitor, time.monotonic()
+        self._start: Any = None
+
+    def news(self, flows: Flows) -> tuple[str, ...]:
+        latest: Any = flows.tags["time"].max()
+        self._start = self._start or latest
+        is_early = latest is not None and latest - self._start < _SETTLING_TIME
+        if self.has_told or is_early or time.monotonic() - self._checked < _DRIFT_CHECK_SECONDS:
+            return ()
+        notes, self._checked = self._monitor.drift().notes, time.monotonic()
+        self.has_told = bool(notes)
+        return notes
