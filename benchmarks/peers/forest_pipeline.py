@@ -1,4 +1,4 @@
-"""The usual pandas and scikit-learn pipeline, as in Zhao, Fok and Thing: clean, top 32 by chi-squared, forest.
+"""The pandas and scikit-learn pipeline of Zhao, Fok and Thing: clean, top 32 by chi-squared, forest.
 
 Usage: JOB FILE TRAINING_FILE OUT. Jobs that need a forest fit one first, and report that time, so that it
 can be taken off.

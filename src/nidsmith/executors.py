@@ -32,7 +32,9 @@ def open_executor(scheduler: str | None = None) -> Iterator[Executor]:
         return
     try:
         from distributed import Client
+        from distributed.comm.addressing import get_address_host_port
 
+        get_address_host_port(scheduler)  # A malformed address would otherwise fail only after a long wait.
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except ImportError as error:
         raise InputError("--scheduler needs Dask. Install nidsmith with its 'cluster' extra.") from error

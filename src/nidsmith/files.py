@@ -53,6 +53,7 @@ def refuse_overwrite(output: PathLike | None, inputs: Iterable[object]) -> None:
     if output is None or not Path(output).exists():
         return
     target = Path(output).resolve()
-    paths = [Path(source).resolve() for source in inputs if isinstance(source, str | os.PathLike)]
+    names = [source for source in inputs if isinstance(source, str | os.PathLike)]
+    paths = [Path("/dev/stdin" if name == "-" else name).resolve() for name in names]
     if any(path in target.parents or (path.exists() and target.samefile(path)) for path in paths):
         raise InputError(f"{output} is also an input, and would be overwritten. Choose another name.")

@@ -6,6 +6,7 @@ from importlib import import_module
 import typer
 
 from nidsmith import progress
+from nidsmith.cli.config import sparing_the_config
 from nidsmith.cli.console import ProgressDisplay, say
 from nidsmith.errors import NidsmithError
 
@@ -36,7 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for name in COMMANDS:
-    app.command(name)(import_module(f"nidsmith.cli.{name}").command)
+    app.command(name)(sparing_the_config(import_module(f"nidsmith.cli.{name}").command))
 
 
 def main(arguments: list[str] | None = None) -> None:

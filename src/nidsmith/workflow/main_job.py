@@ -1,6 +1,7 @@
 """The main job: split, train, augment, audit, harden, report."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from nidsmith import progress
@@ -26,6 +27,7 @@ from nidsmith.schema.threat_files import load_threat_model
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import fingerprint
 from nidsmith.table.labelled import require_trainable
+from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import Split, split_flows
 from nidsmith.workflow.auditing import threat_model_notes
 from nidsmith.workflow.reading import read_for_training, read_like
@@ -68,8 +70,9 @@ def run(
     parts = _divide(flows, test, split, options, seed)
     check = HealthCheck()
     check.add(flows)
-    notes = [*flows.notes, *parts.test.notes]
     del flows
+    parts = replace(parts, train=with_relations(parts.train))
+    notes = [*parts.train.notes, *parts.test.notes]
 
     plain, hardened = _fit(parts.train, settings, threat)
 

@@ -17,6 +17,7 @@ from nidsmith.report.result import Result, notes_section
 from nidsmith.report.scores import scores_section
 from nidsmith.report.wording import percent, percent_with_interval
 from nidsmith.table.labelled import require_trainable
+from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import split_flows
 from nidsmith.workflow.reading import items_of, read_for_training
 
@@ -77,7 +78,8 @@ def train(
     refuse_overwrite(out, [schema, *items_of(data)])
     flows = require_trainable(read_for_training(data, ReadOptions(label, benign, schema), seed))
     parts = split_flows(flows, split, seed) if split else None
-    draft = start_draft(parts.train if parts else flows, settings)
+    training = with_relations(parts.train if parts else flows)
+    draft = start_draft(training, settings)
     model = draft.finish()
     if out is not None:
         save_model(model, out)
@@ -89,8 +91,8 @@ def train(
         model.threshold,
         model.provenance,
         _cross_validated(draft, model),
-        score_flows(model, parts.test) if parts and len(parts.test) else None,
-        (*flows.notes, *model.provenance.notes, *([parts.description] if parts else [])),
+        score_flows(model, parts.test) if parts else None,
+        (*training.notes, *model.provenance.notes, *([parts.description] if parts else [])),
     )
 
 
