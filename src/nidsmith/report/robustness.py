@@ -71,7 +71,7 @@ def detection_table(audit: Audit, title: str = "") -> Table:
         title,
         ["Class", "Rows", "Clean", "Survived", "Proved", "Called normal", "Evasion increase"],
         [*(row(*entry) for entry in audit.per_class.items()), row("All", audit.overall)],
-        f"Shares that raise an alert of any class. False alarms: {percent_with_interval(audit.false_alarm_rate)}.",
+        f"Shares that raise any alert. False alarms: {percent_with_interval(audit.false_alarm_rate)}.",
     )
 
 
@@ -152,8 +152,8 @@ def proof_section(audit: Audit) -> Section:
         groups.setdefault(found.frozen, []).append(name)
     rows = [[", ".join(names), ", ".join(frozen) or "none"] for frozen, names in groups.items()]
     note = (
-        "An attacker who can change one of these, or go past the allowed amounts, is outside the threat model, "
-        "and no figure here applies. A new threshold voids the figures too."
+        "An attacker who can change one of these, or exceed the allowed amounts, is outside the threat "
+        "model, and no figure here applies. A new threshold voids the figures too."
     )
     return Section("What the figures rest on", [Table("", ["Classes", "Frozen features"], rows, note)])
 

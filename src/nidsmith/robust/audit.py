@@ -22,9 +22,9 @@ from nidsmith.table.arrays import to_frame
 from nidsmith.table.flows import ORIGIN, Flows
 from nidsmith.table.labelled import require_labelled
 
-# Attack rows audited in all, where there are no relations to repair. With 50 relations, half as many.
-_ROWS = 16_000
-_RELATIONS_THAT_HALVE = 50
+# Attack rows audited in all, where there are no relations to repair. With 40 relations, half as many.
+_ROWS = 21_000
+_RELATIONS_THAT_HALVE = 40
 _DONOR_ROWS = 4000
 _BATCH = 100_000
 
@@ -62,11 +62,13 @@ def audit_target(
     known = random.permutation(_observed(donors, donors.benign))[:_DONOR_ROWS]
     pool = Donors.among(target, donors.take(known).to_array(schema), known, np.concatenate([*rows.values()]))
     auditor = Auditor(target, provable, schema, threat_model, pool)
+    weights = flows.tags["weight"].to_numpy()
+    available = {name: round(weights[places].sum(dtype=float)) for name, places in members.items()}
 
     per_class, evasive = {}, []
     with open_executor() as threads, progress.task("Auditing", len(members)) as advance:
         jobs = [
-            threads.submit(auditor.audit, name, rows[name], sources[name], len(members[name]), stream)
+            threads.submit(auditor.audit, name, rows[name], sources[name], available[name], stream)
             for name, stream in zip(members, random.spawn(len(members)), strict=True)
         ]
         for name, job in zip(members, jobs, strict=True):

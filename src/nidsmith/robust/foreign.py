@@ -74,8 +74,8 @@ class ForeignTarget(Target):
                 outputs = np.asarray(method(table))
         except Exception as error:
             raise InputError(
-                f"The model refused the rows ({type(error).__name__}: {error!s:.300}). Pass the table as it was "
-                "prepared for the model, or a Pipeline that does the preparing."
+                f"The model refused the rows ({type(error).__name__}: {error!s:.300}). Pass the table as "
+                "it was prepared for the model, or a Pipeline that does the preparing."
             ) from error
         if outputs.ndim not in (1, 2) or len(outputs) != len(rows):
             raise InputError(

@@ -80,8 +80,8 @@ class ForeignInput:
         ]
         if wanted and wanted not in (len(places), len(unlabelled)):
             raise InputError(
-                f"The model reads {wanted} unnamed columns, but {self._flows.source} has {len(places)} features. "
-                "Fit it on a DataFrame, or pass exactly its columns, in its order, and the label."
+                f"The model reads {wanted} unnamed columns, but {self._flows.source} has {len(places)} "
+                "features. Fit it on a DataFrame, or pass exactly its columns, in its order, and the label."
             )
         return [_Pick(self._headings[p], p) for p in (unlabelled if wanted > len(places) else places)]
 
@@ -118,7 +118,7 @@ class ForeignInput:
         text, dtype = cells.cast(pl.String), self._dtypes.get(pick.name)
         numbers = text.cast(pl.Float64, strict=False)
         # Codes such as ports may have been read as text.
-        own = dtype.categories.dtype if hasattr(dtype, "categories") else dtype
+        own = getattr(getattr(dtype, "categories", None), "dtype", dtype)
         was_text = own is not None and own.kind == "O"
         return text if was_text or numbers.count() < text.count() else numbers
 

@@ -26,13 +26,17 @@ Judge = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True)
 class EvasionGame(Game):
-    """The data is three pools: attack rows beside their limits, rows that passed, and rows that alerted."""
+    """The data is three pools: attack rows beside their limits, rows that passed, and rows that alerted.
+
+    `restraint` penalises large raw outputs. Without it, the generator soon sticks at the limits.
+    """
 
     clip: float | None = 0.01
     batch_size: int = 64
     method: Literal["adam", "sgd", "rmsprop"] = "adam"
     learning_rate: float = 1e-3
     loss: Literal["wasserstein", "cross_entropy"] = "wasserstein"
+    restraint: float = 0.0
     generator_widths: tuple[int, ...] = (64, 64, 64, 64)
     critic_widths: tuple[int, ...] = (64, 64)
 
@@ -47,8 +51,10 @@ class EvasionGame(Game):
     def generator_loss(self, generator: Arrays, critic: Arrays, data: Arrays, key: jax.Array) -> jax.Array:
         row_key, noise_key = jax.random.split(key)
         noise = jax.random.uniform(noise_key, (self.batch_size, NOISE))
-        scores = self._score(critic, _generate(generator, data[0].draw(row_key, self.batch_size), noise))
-        return (-scores if self.loss == "wasserstein" else jax.nn.softplus(-scores)).mean()
+        rows, raw = _generate(generator, data[0].draw(row_key, self.batch_size), noise)
+        scores = self._score(critic, rows)
+        loss = -scores if self.loss == "wasserstein" else jax.nn.softplus(-scores)
+        return loss.mean() + self.restraint * (raw**2).mean()
 
     @staticmethod
     def _score(critic: Network, rows: jax.Array) -> jax.Array:
@@ -56,12 +62,14 @@ class EvasionGame(Game):
 
 
 @jax.jit
-def _generate(generator: Network, limited: jax.Array, noise: jax.Array) -> jax.Array:
+def _generate(generator: Network, limited: jax.Array, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The changed rows, and the network's raw output."""
     rows, low, high = limited[:, 0], limited[:, 1], limited[:, 2]
-    smooth = jax.nn.sigmoid(forward(generator, jnp.concatenate([rows, noise], axis=1)))
+    raw = forward(generator, jnp.concatenate([rows, noise], axis=1))
+    smooth = jax.nn.sigmoid(raw)
     # Stretched so that the limits themselves are reached, with the slope of the plain sigmoid.
     share = smooth + jax.lax.stop_gradient(jnp.clip(1.2 * smooth - 0.1, 0, 1) - smooth)
-    return low + share * (high - low)
+    return low + share * (high - low), raw
 
 
 def with_limits(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -84,7 +92,7 @@ class Generator:
     def generate(self, limited: np.ndarray, random: np.random.Generator) -> np.ndarray:
         padded = np.resize(limited, (-(-len(limited) // _BATCH), _BATCH, *limited.shape[1:]))
         noise = random.random((*padded.shape[:2], NOISE), np.float32)
-        batches = [_generate(self.network, *batch) for batch in zip(padded, noise, strict=True)]
+        batches = [_generate(self.network, *batch)[0] for batch in zip(padded, noise, strict=True)]
         return np.concatenate(batches)[: len(limited)]
 
 
@@ -99,7 +107,7 @@ def train_generator(
 ) -> Iterator[Generator]:
     """Ask the detector about `questions` generated rows, train for `steps`, yield the generator, and repeat.
 
-    `limited` holds the attack rows, and `passed` benign rows that the detector lets pass. Neither may be empty.
+    `limited` holds the attack rows, and `passed` rows that the detector lets pass. Neither may be empty.
     """
     random = np.random.default_rng(seed)
     features = limited.shape[2]

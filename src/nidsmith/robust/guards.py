@@ -6,13 +6,10 @@ second. No allowed change scores below that corner, so what is fitted is the pro
 A feature that the attacker sets at will is not read at all.
 """
 
-from functools import partial
-
 import numpy as np
 
 from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.training import HeadPlan
 from nidsmith.detectors.trees import TreeEnsemble
 from nidsmith.robust.boxes import Boxes
 from nidsmith.robust.room import Room
@@ -25,8 +22,8 @@ _ATTACK_ROWS, _BENIGN_ROWS = 4000, 60_000
 _ODD_SHARE, _ODD_CELLS, _ODD_WEIGHT = 0.3, 0.25, 0.03
 
 
-def guard_plans(examples: Examples, threat_model: ThreatModel) -> list[HeadPlan]:
-    """One guard for each group of classes with the same allowances, unless they can set every feature."""
+def guarded_groups(examples: Examples, threat_model: ThreatModel) -> dict[str, list[int]]:
+    """Each guard's name and labels: classes with the same allowances, unless they can set every feature."""
     groups: dict[str, list[int]] = {}
     for label in np.unique(examples.labels[examples.labels > 0]):
         groups.setdefault(repr(threat_model.allowances_of(examples.classes[label])), []).append(label)
@@ -38,11 +35,7 @@ def guard_plans(examples: Examples, threat_model: ThreatModel) -> list[HeadPlan]
         free = {name for entry in threat_model.allowances_of(attack) for name in entry.free}
         return not free.issuperset(examples.schema.names)
 
-    return [
-        HeadPlan(name(labels), "guard", partial(fit_guard, threat_model, labels))
-        for labels in groups.values()
-        if has_limits(examples.classes[labels[0]])
-    ]
+    return {name(labels): labels for labels in groups.values() if has_limits(examples.classes[labels[0]])}
 
 
 def fit_guard(threat_model: ThreatModel, labels: list[int], examples: Examples, seed: int) -> TreeEnsemble:
@@ -55,6 +48,7 @@ def fit_guard(threat_model: ThreatModel, labels: list[int], examples: Examples, 
     rising = moving[(low[:, moving] > np.fmin.reduce(benign)[moving]).any(axis=0)]
     falling = moving[(high[:, moving] < np.fmax.reduce(benign)[moving]).any(axis=0)]
     if not len(frozen) + len(rising) + len(falling):
+        # Nothing tells these attacks from benign rows, but trees need some column.
         rising = moving
     columns = np.concatenate([frozen, rising, falling])
     odd = _odd_rows(benign[:, columns], len(frozen), random)

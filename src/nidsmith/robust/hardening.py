@@ -1,5 +1,7 @@
 """Hardening adds heads to a model. The main head stays, and all share one false-alarm budget."""
 
+from functools import partial
+
 import numpy as np
 
 from nidsmith import progress
@@ -8,14 +10,15 @@ from nidsmith.detectors.scorer import Scorer
 from nidsmith.detectors.training import Draft, HeadPlan
 from nidsmith.errors import InputError
 from nidsmith.executors import open_executor
-from nidsmith.robust.guards import guard_plans
+from nidsmith.robust.guards import fit_guard, guarded_groups
 from nidsmith.robust.proof import prove
 from nidsmith.robust.retraining import ROUNDS, Sparring, retrain
 from nidsmith.robust.room import Room
 from nidsmith.schema.threat import ThreatModel
 
-# A further head takes false alarms from the others, so it has to add this much detection, as a mean of classes.
+# A further head takes false alarms from the others, so it must add this much detection to the mean class.
 _WORTHWHILE = 0.02
+_TIGHT_SHARE, _LEAST_WEIGHT = 0.1, 0.25
 # In a smaller class, a row counts as if the class had this many: one more or less is noise.
 _STEADY_ROWS = 50
 
@@ -29,46 +32,59 @@ def harden_draft(draft: Draft, threat_model: ThreatModel, seed: int) -> Model:
         raise InputError(
             f"{draft.flows.source} has no attack rows, and hardening learns from them. Add some."
         )
-    plans = guard_plans(draft.examples, threat_model)
-    held_out = draft.folds == 0
-    sparring = Sparring(
-        draft.finish(), threat_model, draft.examples.take(~held_out), draft.examples.take(held_out)
-    )
-    with progress.task("Hardening"):
-        retrained, outcome = _try_retraining(sparring, plans, seed)
+    groups, random = guarded_groups(draft.examples, threat_model), np.random.default_rng(seed)
+    fits = [partial(fit_guard, threat_model, labels) for labels in groups.values()]
+    training, validation = draft.examples.take(draft.folds != 0), draft.examples.take(draft.folds == 0)
+    sparring = Sparring(draft.finish(), threat_model, training, validation)
+    with progress.task("Hardening"), open_executor() as threads:
+        guards = list(threads.map(lambda fit: fit(training, seed), fits))
+        rooms = sparring.rooms(validation, random)
+        weights = _weights(
+            sparring, guards, [[rooms[k] for k in own if k in rooms] for own in groups.values()]
+        )
+        plans = [HeadPlan(name, "guard", fit, w) for name, fit, w in zip(groups, fits, weights, strict=True)]
+        retrained, outcome = _try_retraining(sparring, guards, list(rooms.values()), seed, random)
         draft = draft.with_heads(*plans, *retrained)
-    guards = f"{len(plans)} provable guard{'' if len(plans) == 1 else 's'}"
+    added = f"{len(plans)} provable guard{'' if len(plans) == 1 else 's'}"
     return draft.with_step(
-        f"Hardened for the threat model {threat_model.name!r} with {guards}. {outcome}"
+        f"Hardened for the threat model {threat_model.name!r} with {added}. {outcome}"
     ).finish()
 
 
-def _try_retraining(sparring: Sparring, plans: list[HeadPlan], seed: int) -> tuple[list[HeadPlan], str]:
-    random = np.random.default_rng(seed)
-    rooms = list(sparring.rooms(sparring.validation, random).values())
-    if not rooms or not (sparring.training.labels == 0).any():
+def _mean_share(counts: list[int], rooms: list[Room]) -> float:
+    shares = [count / max(len(room), _STEADY_ROWS) for count, room in zip(counts, rooms, strict=True)]
+    return float(np.mean(shares))
+
+
+def _weights(sparring: Sparring, guards: list[Scorer], own_rooms: list[list[Room]]) -> list[float]:
+    """Guards get false alarms in proportion to what they miss with few.
+
+    A threshold deep among benign scores is the first to fail when traffic drifts, so none is set idly.
+    """
+
+    def missed(guard: Scorer, rooms: list[Room]) -> float:
+        model = sparring.model_of([guard], _TIGHT_SHARE)
+        return _mean_share([(~prove(model, room)).sum() for room in rooms], rooms) if rooms else 1.0
+
+    misses = list(map(missed, guards, own_rooms))
+    return [max(miss / max(misses), _LEAST_WEIGHT) if any(misses) else 1.0 for miss in misses]
+
+
+def _try_retraining(
+    sparring: Sparring, guards: list[Scorer], rooms: list[Room], seed: int, random: np.random.Generator
+) -> tuple[list[HeadPlan], str]:
+    """The retrained head's plan, if it is kept, and a sentence on why."""
+    if not rooms:
         return [], "The rows are too few to validate adversarial training."
-    with open_executor() as threads:
-        guards = list(threads.map(lambda plan: plan.fit(sparring.training, seed), plans))
-
-    def unproved(model: Model) -> list[Room]:
-        return [room.take(np.flatnonzero(~prove(model, room))) for room in rooms]
-
-    def mean_share(counts: list[int]) -> float:
-        return float(np.mean(counts / np.maximum([len(room) for room in rooms], _STEADY_ROWS)))
 
     def evaded(scorers: list[Scorer]) -> float:
-        if not scorers:
-            return mean_share([len(room) for room in rooms])
         model = sparring.model_of(scorers)
-        return mean_share([len(sparring.evasive_rows(model, room, random)) for room in unproved(model)])
+        unproved = [room.take(np.flatnonzero(~prove(model, room))) for room in rooms]
+        return _mean_share([len(sparring.evasive_rows(model, room, random)) for room in unproved], rooms)
 
-    before = evaded(guards)
+    before = evaded(guards) if guards else 1.0
     if before < _WORTHWHILE:
-        return (
-            [],
-            f"They left adversarial training nothing to gain: {before:.1%} of validation rows evaded them.",
-        )
+        return [], f"Adversarial training had nothing to gain: {before:.1%} of validation rows evaded."
     plan, scorer, added = retrain(sparring, seed, random)
     after = evaded([*guards, scorer])
     kept = after <= before - _WORTHWHILE

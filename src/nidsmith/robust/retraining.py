@@ -36,10 +36,10 @@ class Sparring:
     training: Examples
     validation: Examples
 
-    def model_of(self, scorers: Sequence[Scorer]) -> Model:
+    def model_of(self, scorers: Sequence[Scorer], share: float = _BUDGET_SHARE) -> Model:
         heads = tuple(Head(str(place), "guard", scorer) for place, scorer in enumerate(scorers))
         benign = self.validation.take(self.validation.labels == 0).rows
-        budget = _BUDGET_SHARE * self.model.provenance.calibration.false_alarms
+        budget = share * self.model.provenance.calibration.false_alarms
         heads, _ = set_thresholds(heads, np.array([head.log_odds(benign) for head in heads]), budget)
         return replace(self.model, heads=heads, class_margins=())
 
@@ -69,7 +69,7 @@ class Sparring:
 
 
 def retrain(sparring: Sparring, seed: int, random: np.random.Generator) -> tuple[HeadPlan, Scorer, int]:
-    """The plan of the retrained head, that head as fitted on the training rows, and how many rows it gained."""
+    """The retrained head's plan, that head as fitted on the training rows, and how many rows it gained."""
     training, scorer = sparring.training, sparring.model.heads[0].scorer
     rows, labels = np.zeros((0, len(training.schema.features))), np.zeros(0, int)
     for _ in range(ROUNDS):

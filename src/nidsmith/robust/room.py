@@ -85,12 +85,12 @@ class Room:
     def frozen(self) -> tuple[str, ...]:
         return tuple(name for name in self.schema.names if name not in self.column)
 
-    @property
+    @cached_property
     def chosen(self) -> np.ndarray:
         """The columns of `low` and `high` that a search sets: the rest follow by arithmetic."""
         return np.array([c for name, c in self.column.items() if name not in self.schema.derived], int)
 
-    @property
+    @cached_property
     def relations(self) -> list[Relation]:
         """Those that a change can touch."""
         return [rule for rule in self.schema.relations if {rule.feature, *rule.inputs} & self.column.keys()]
@@ -98,30 +98,47 @@ class Room:
     def settle(self, proposals: np.ndarray) -> np.ndarray:
         """Whole rows from values for the `chosen` features: projected, rounded and repaired.
 
-        Repair can fail where limits and relations pull apart, so `allows` has the last word.
+        Where repair pushes a feature past its limit, the proposal that caused it is dropped. That can fail
+        too, so `allows` has the last word.
         """
-        schema, rows = self.schema, self.rows.copy(order="F")
-        changed = {}
+        rows, at_fault = self._repair(self._project(proposals))
+        if len(again := np.flatnonzero(at_fault.any(axis=1))):
+            room = self.take(again)
+            milder = np.where(at_fault[again], room.rows, room._project(proposals[again]))
+            rows[again], _ = room._repair(np.asfortranarray(milder))
+        return rows
+
+    def _project(self, proposals: np.ndarray) -> np.ndarray:
+        rows = self.rows.copy(order="F")
         for column, proposed in zip(self.chosen, proposals.T, strict=True):
             place = self.movable[column]
-            value = np.rint(proposed) if schema.features[place].is_whole else proposed
+            value = np.rint(proposed) if self.schema.features[place].is_whole else proposed
             value = np.minimum(np.maximum(value, self.low[:, column]), self.high[:, column]) + 0.0
-            changed[schema.names[place]] = moved = np.isfinite(value) & (proposed != rows[:, place])
-            rows[:, place] = np.where(moved, value, rows[:, place])
-        for rule in self.relations:
-            touching = [changed[name] for name in (rule.feature, *rule.inputs) if name in changed]
-            if rule.feature in self.column and touching:
-                place = schema.index[rule.feature]
-                before = rows[:, place].copy()
-                enforce(schema, rule, rows)
-                np.copyto(rows[:, place], before, where=~np.logical_or.reduce(touching))
-                changed[rule.feature] = differs(rows[:, place], self.rows[:, place])
+            np.copyto(rows[:, place], value, where=np.isfinite(value) & (proposed != rows[:, place]))
         return rows
+
+    def _repair(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Apply, in place, the relations that a change touches. Also gives the cells at fault."""
+        schema, changed, at_fault = self.schema, differs(rows, self.rows), np.zeros_like(rows, bool)
+        chosen = set(self.movable[self.chosen].tolist())
+        for rule in (rule for rule in self.relations if rule.feature in self.column):
+            place, inputs = schema.index[rule.feature], [schema.index[name] for name in rule.inputs]
+            value, before = rows[:, place], rows[:, place].copy()
+            enforce(schema, rule, rows)
+            np.copyto(value, before, where=~changed[:, [place, *inputs]].any(axis=1))
+            changed[:, place] = differs(value, self.rows[:, place])
+            if causes := chosen.intersection(inputs):
+                column = self.column[rule.feature]
+                outside = (value < self.low[:, column]) | (value > self.high[:, column])
+                # Schemas list totals before the statistics that follow them, and those give way.
+                at_fault[:, max(causes)] |= outside & changed[:, place] & (value != before)
+        return rows, at_fault
 
     def allows(self, rows: np.ndarray) -> np.ndarray:
         """For each of `rows`, whether it is an allowed change of the room's row in the same place."""
         schema, changed = self.schema, differs(rows, self.rows)
-        allowed = ~np.delete(changed, self.movable, axis=1).any(axis=1)
+        allowed = np.ones(len(rows), bool)
+        allowed &= ~np.delete(changed, self.movable, axis=1).any(axis=1)
         for name, column in self.column.items():
             value = rows[:, schema.index[name]]
             fits = (value >= self.low[:, column]) & (value <= self.high[:, column])

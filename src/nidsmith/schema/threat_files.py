@@ -54,8 +54,8 @@ def load_threat_model(choice: ThreatModel | PathLike | None, schema: Schema) -> 
     if unknown := sorted(named.difference(schema.names, *kin)):
         near = get_close_matches(unknown[0].lower(), schema.names, 3, 0.4) or schema.names[:3]
         raise InputError(
-            f"{source} names {unknown[0]!r}, which is no feature of this {schema.meter!r} table. Use the names "
-            f"that 'nidsmith inspect' lists, such as {', '.join(near)}."
+            f"{source} names {unknown[0]!r}, which is no feature of this {schema.meter!r} table. Use the "
+            f"names that 'nidsmith inspect' lists, such as {', '.join(near)}."
         )
     allow = tuple(_within(entry, schema, source) for entry in threat_model.allow)
     if not any(entry.names() for entry in allow):
@@ -100,13 +100,13 @@ def _assume(schema: Schema) -> ThreatModel:
     ]
     amounts: dict[str, Amount] = dict.fromkeys(measured, _ASSUMED_AMOUNT)
     description = (
-        f"Nothing is known of this table's meter, so it is assumed that each count or measurement may move by "
-        f"{_ASSUMED_AMOUNT} either way, and that categories, codes and flags stay."
+        f"Nothing is known of this table's meter, so it is assumed that each count or measurement may move "
+        f"by {_ASSUMED_AMOUNT} either way, and that categories, codes and flags stay."
     )
     return ThreatModel(ASSUMED, description, (Allowance(grow=amounts, shrink=amounts),))
 
 
 def write_threat_model(threat_model: ThreatModel, path: PathLike) -> None:
-    """Write a file to edit. It is named after the file, so that an edited copy never passes for a built-in."""
+    """Write a file to edit. It holds no name, so that an edited copy never passes for a built-in model."""
     blocks = [{key: value for key, value in vars(entry).items() if value} for entry in threat_model.allow]
     write_bytes(path, (_GUIDE + tomli_w.dumps({"allow": blocks})).encode())

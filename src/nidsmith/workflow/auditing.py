@@ -21,27 +21,24 @@ from nidsmith.report.robustness import (
     robustness_sections,
     searches_section,
 )
+from nidsmith.report.wording import listing
 from nidsmith.robust.audit import audit_model, audit_target
 from nidsmith.robust.findings import Audit
 from nidsmith.robust.foreign import ForeignTarget
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.schema.threat_files import ASSUMED, load_threat_model, write_threat_model
 from nidsmith.table.flows import Flows
-from nidsmith.table.labelled import require_labelled
 from nidsmith.table.restore import to_input_frame
-from nidsmith.table.sampling import sample_stream
 from nidsmith.table.write import check_table_path, write_table
-from nidsmith.workflow.reading import read_for_training, stream_for_model
+from nidsmith.workflow.reading import read_for_training, read_like
 
 
 @dataclass(frozen=True, repr=False)
-class AuditResult(Audit, Result):
+class AuditResult(Result, Audit):
     """`evasive_rows` counts the rows of `evasive`, which went to `rows_path` if there is one."""
 
     evasive_rows: int
     rows_path: PathLike | None
-
-    __repr__ = Result.__repr__
 
     def evasive_frame(self) -> pl.DataFrame:
         """The evasive rows in the input's own columns and units."""
@@ -71,7 +68,7 @@ def audit(
     benign: str | None = None,
     schema: PathLike | None = None,
 ) -> AuditResult:
-    """Search for changes to the attack rows of `data` that the model lets pass, and prove where there are none.
+    """Search for changes to attack rows that the model lets pass, and prove where there are none.
 
     `model` is a saved model, a Model, or any object with `predict`, which is given the columns that it was
     fitted on. Only a nidsmith model with trees has a proof. `threat_model` is a file or a built-in name, by
@@ -84,7 +81,7 @@ def audit(
     if isinstance(model, str | os.PathLike | Model):
         own = load_model(model)
         threat = load_threat_model(threat_model, own.schema)
-        flows = read_labelled(own, data, options, seed)
+        flows = read_like(own.schema, own.provenance.layout, data, options, seed)
         found = audit_model(own, flows, threat, seed)
         notes = seen_rows_notes(own, flows)
     else:
@@ -97,12 +94,8 @@ def audit(
     notes += threat_model_notes(threat, flows, save_rows or model)
     if save_rows is not None:
         write_table(save_rows, to_input_frame(found.evasive))
-    members = vars(found) | {"notes": (*flows.notes, *found.notes, *notes)}
+    members: dict[str, Any] = vars(found) | {"notes": (*flows.notes, *found.notes, *notes)}
     return AuditResult(**members, evasive_rows=len(found.evasive), rows_path=save_rows)
-
-
-def read_labelled(model: Model, data: Data, options: ReadOptions, seed: int) -> Flows:
-    return require_labelled(sample_stream(stream_for_model(model, data, options), seed))
 
 
 def seen_rows_notes(model: Model, flows: Flows) -> list[str]:
@@ -116,7 +109,7 @@ def threat_model_notes(threat_model: ThreatModel, flows: Flows, beside: object) 
     if threat_model.name != ASSUMED:
         named = {name.casefold() for entry in threat_model.allow for name in entry.classes}
         unnamed = [c for c in flows.class_counts() if c != flows.benign and c.casefold() not in named]
-        note = f"The threat model does not name {', '.join(unnamed)}, so every change in it was allowed for that."
+        note = f"The threat model does not name {listing(unnamed)}, so all its allowances apply."
         return [note] if named and unnamed else []
     if not isinstance(beside, str | os.PathLike):
         return [

@@ -23,7 +23,8 @@ from nidsmith.schema.threat_files import load_threat_model
 from nidsmith.table.flows import Flows
 from nidsmith.table.labelled import require_trainable
 from nidsmith.table.splits import assign_folds, split_flows
-from nidsmith.workflow.auditing import read_labelled, seen_rows_notes, threat_model_notes
+from nidsmith.workflow.auditing import seen_rows_notes, threat_model_notes
+from nidsmith.workflow.reading import read_like
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +77,9 @@ def harden(
     budget = given.provenance.calibration.false_alarms if false_alarms is None else false_alarms
     settings = replace(given.provenance.settings, false_alarms=budget, seed=seed)
     threat = load_threat_model(threat_model, given.schema)
-    flows = require_trainable(read_labelled(given, data, ReadOptions(label, benign, schema), seed))
+    flows = require_trainable(
+        read_like(given.schema, given.provenance.layout, data, ReadOptions(label, benign, schema), seed)
+    )
     parts = split_flows(flows, split, seed)
     if set(parts.test.class_counts()) <= {flows.benign}:
         raise InputError(
@@ -84,12 +87,13 @@ def harden(
         )
     draft = _draft_of(replace(given, provenance=replace(given.provenance, settings=settings)), parts.train)
     hardened = harden_draft(draft, threat, seed)
-    before, after = (audit_model(each, parts.test, threat, seed, parts.train) for each in (given, hardened))
+    # A model that was fitted on the test rows would hide its false alarms, so its refitted twin stands in.
+    plain = draft.finish() if seen_rows_notes(given, parts.test) else given
+    before, after = (audit_model(each, parts.test, threat, seed, parts.train) for each in (plain, hardened))
     if out is not None:
         save_model(hardened, out)
     notes = [*flows.notes, parts.description, *after.notes, *hardened.provenance.notes]
-    notes += [f"Before hardening: {note}" for note in seen_rows_notes(given, parts.test)]
-    notes += threat_model_notes(threat, flows, out)
+    notes += seen_rows_notes(plain, parts.test) + threat_model_notes(threat, flows, out)
     return Hardening(hardened, out, before, after, hardened.provenance.steps, tuple(notes))
 
 
@@ -115,8 +119,8 @@ def _keeping_heads(model: Model, flows: Flows, seen: np.ndarray) -> Draft:
 
     if strange := [name for name in flows.class_counts() if name not in (flows.benign, *model.classes[1:])]:
         raise InputError(
-            f"{flows.source} has the class {strange[0]!r}, and the model knows only {', '.join(model.classes)}. "
-            "Train a model that knows it first, or leave those rows out."
+            f"{flows.source} has the class {strange[0]!r}, and the model knows only "
+            f"{', '.join(model.classes)}. Train a model that knows it first, or leave those rows out."
         )
     settings = model.provenance.settings
     flows = replace(

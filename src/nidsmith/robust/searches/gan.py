@@ -9,6 +9,7 @@ from nidsmith.robust.trial import Trial
 _LESSONS = 12
 _TRIES = (1, 3)
 _MAX_TRAINING_ROWS = 4096
+_EXAMPLES = 2000
 
 
 def search(trial: Trial, random: np.random.Generator) -> None:
@@ -30,8 +31,12 @@ def search(trial: Trial, random: np.random.Generator) -> None:
         rows = room.take(pupils[places]).settle(proposals(unit))
         return scaling.forward(rows), trial.target.alerts(rows, trial.sources[pupils[places]])
 
-    passed, seed = scaling.forward(trial.donors.rows), int(random.integers(2**31))
-    lessons = train_generator(EvasionGame(), limited[pupils], passed, judge, seed, questions=256, steps=16)
+    # Attacks in benign dress teach the critic more than benign rows, which it tells by their frozen features.
+    benign = scaling.forward(trial.donors.rows[:_EXAMPLES])
+    dressed, alerts = judge(random.integers(len(pupils), size=len(benign)), benign)
+    passed = dressed if alerts.all() else dressed[~alerts]
+    game = EvasionGame(clip=None, loss="cross_entropy", learning_rate=3e-3, restraint=0.2)
+    lessons = train_generator(game, limited[pupils], passed, judge, int(random.integers(2**31)), 256, 16)
     # A generator drifts, so it is tried at several stages.
     for generator in islice(lessons, 2, _LESSONS, 3):
         for tries in _TRIES:

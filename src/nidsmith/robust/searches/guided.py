@@ -1,4 +1,4 @@
-"""Follow the detector's score downhill: change some features of each row's best version, and keep what helps."""
+"""Follow the score downhill: change some features of each row's best version, and keep what helps."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def _step(trial: Trial, rows: np.ndarray, tries: int, random: np.random.Generato
     changed = random.random(current.shape, np.float32) < count ** -random.random((len(places), 1), np.float32)
     changed[np.arange(len(places)), random.integers(count, size=len(places))] = True
     proposals = current.copy()
-    proposals[changed] = _fresh_values(trial, places, *np.nonzero(changed), random)
+    proposals[changed] = _fresh_values(trial, places, changed, random)
     scores = trial.ask(places, proposals).reshape(len(rows), tries)
 
     # Changes that help alone mostly help together, so try them all at once, the best having the last word.
@@ -41,9 +41,10 @@ def _step(trial: Trial, rows: np.ndarray, tries: int, random: np.random.Generato
 
 
 def _fresh_values(
-    trial: Trial, places: np.ndarray, proposal: np.ndarray, column: np.ndarray, random: np.random.Generator
+    trial: Trial, places: np.ndarray, changed: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """A value for each cell. A proposal draws on one source: a benign row, another attack's best, or chance."""
+    """A value for each changed cell. A proposal draws on a benign row, another attack's best, or chance."""
+    proposal, column = np.nonzero(changed)
     owner, feature = places[proposal], trial.features[column]
     low, high = (limit[owner, column] for limit in trial.limits)
     # A third of the draws land on a limit.
