@@ -32,6 +32,7 @@ def labelled(*rules):
         ({"protocol": "UDP"}, [2]),
         ({"protocol": 6, "start": "2023-11-14T23:13:20", "end": "2023-11-15T01:13:20"}, [1, 3]),
         ({"end": "2023-11-14T23:13:20+01:00"}, [0]),
+        ({"start": "2023-11-14", "end": "2023-11-14"}, [0, 1]),
     ],
 )
 def test_conditions(conditions, rows):
@@ -54,6 +55,8 @@ def test_the_first_rule_wins_and_idle_rules_are_named():
         ({}, "needs a source"),
         ({"sorce": "10.0.0.1"}, "unknown key"),
         ({"source": "10.0.0.256"}, "10.0.0.256"),
+        ({"source": [], "ports": 80}, "list is empty"),
+        ({"start": "0001-01-01T00:00:00+05:00"}, "years"),
         ({"ports": [70000]}, "70000"),
         ({"protocol": "http"}, "http"),
         ({"start": "2024-01-02T00:00:00", "end": "2024-01-01T00:00:00Z"}, "after the end"),

@@ -1,13 +1,15 @@
 """Rules that label flows by their addresses, ports and times."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_network
-from typing import Any
+from typing import Annotated, Any
 
 import polars as pl
+from pydantic import BeforeValidator
 
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike
@@ -17,23 +19,32 @@ PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "icmpv6": 58, "ipv6-icmp": 58, "sct
 MAX_RULES = 10_000
 
 
+def _whole_day(end: object) -> object:
+    """An end without a time of day includes that day."""
+    return f"{end}T23:59:59.999999" if re.fullmatch(r"\d{4}-\d\d-\d\d", str(end)) else end
+
+
 @dataclass(frozen=True)
 class Rule(Record):
     """Matches a flow that meets every condition given. Times without a zone are UTC; `end` is included."""
 
     label: str
-    source: str | tuple[str, ...] = ()
-    destination: str | tuple[str, ...] = ()
-    ports: int | tuple[int, ...] = ()
+    source: str | tuple[str, ...] | None = None
+    destination: str | tuple[str, ...] | None = None
+    ports: int | tuple[int, ...] | None = None
     protocol: str | int | None = None
     start: datetime | None = None
-    end: datetime | None = None
+    end: Annotated[datetime, BeforeValidator(_whole_day)] | None = None
 
     def __post_init__(self) -> None:
         if not self.label.strip():
             raise InputError("the label is empty")
         if not self.conditions:
             raise InputError("a rule needs a source, destination, ports, protocol, start or end")
+        if () in (self.source, self.destination, self.ports):
+            raise InputError("a list is empty. Fill it, or leave its key out to match any value")
+        if any(not 1 < time.year < 9999 and time.utcoffset() for time in (self.start, self.end) if time):
+            raise InputError("a time with a zone must lie between the years 2 and 9998")
         if self.start and self.end and _in_utc(self.start) > _in_utc(self.end):
             raise InputError(f"the start {self.start} is after the end {self.end}")
         if isinstance(self.protocol, str) and self.protocol.lower() not in PROTOCOLS:
@@ -48,7 +59,7 @@ class Rule(Record):
         """The columns that the rule reads."""
         given = {"src_ip": self.source, "dst_ip": self.destination, "dst_port": self.ports}
         given |= {"protocol": self.protocol, "time": self.start or self.end}  # type: ignore[dict-item]
-        return [name for name, value in given.items() if value not in (None, ())]
+        return [name for name, value in given.items() if value is not None]
 
     def matches(self) -> pl.Expr:
         """Over the columns of `comparable`."""
@@ -99,7 +110,7 @@ def read_rules(rules: PathLike | Mapping[str, Any]) -> Rules:
 
 
 def _several(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else (value,)
+    return value if isinstance(value, tuple) else () if value is None else (value,)
 
 
 def _in_utc(time: datetime) -> datetime:
@@ -112,7 +123,7 @@ def _span(network: IPv4Network | IPv6Network) -> tuple[int, int]:
     return int(network.network_address) + offset, int(network.broadcast_address) + offset
 
 
-def _within(column: str, networks: str | tuple[str, ...]) -> pl.Expr:
+def _within(column: str, networks: str | tuple[str, ...] | None) -> pl.Expr:
     spans = [_span(ip_network(network, strict=False)) for network in _several(networks)]
     if not spans:
         return pl.lit(True)
