@@ -21,3 +21,4 @@ def small_blocks(monkeypatch):
     """Makes a few kilobytes a large file: many blocks, the later ones through the compiled scanner."""
     monkeypatch.setattr("nidsmith.read.text.HEAD_BYTES", 300)
     monkeypatch.setattr("nidsmith.read.text.BLOCK_BYTES", 300)
+    monkeypatch.setattr("nidsmith.read.delimited._PIECE_BYTES", 100)

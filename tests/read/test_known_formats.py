@@ -202,7 +202,8 @@ def test_suricata_flow_events(saved, tmp_path):
 
 
 def test_argus(saved):
-    header = "StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,sTos,dTos,TotPkts,TotBytes,SrcBytes,Label\n"
+    header = "StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,sTos,dTos,"
+    header += "TotPkts,TotBytes,SrcBytes,Label\n"
     row = "2011/08/10 09:46:53.5,1.5,icmp,10.0.0.1,0x0303,   ->,10.0.0.2,0x0010,URP,0,,1,70,70,flow="
     flows = read_flows(saved(f"{header}{row}Background-UDP\n{row}From-Botnet-V42-ICMP\n", "x.binetflow"))
     assert flows.classes.to_list() == ["Normal", "Botnet"]

@@ -31,11 +31,16 @@ def test_a_failed_stream_leaves_the_earlier_file(saved, extension):
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_refusals(tmp_path):
+def test_an_unknown_extension(tmp_path):
     with pytest.raises(InputError, match=r"\.parquet"):
         write_table(tmp_path / "out.xlsx", generic())
-    with pytest.raises(InputError, match="brings the column 'rate'"):
-        write_table(tmp_path / "out.csv", [generic().drop("rate"), generic()])
+
+
+@pytest.mark.parametrize("extension", READERS)
+def test_a_later_frame_brings_a_column(tmp_path, extension):
+    path = tmp_path / f"out.{extension}"
+    write_table(path, [pl.DataFrame({"a": ["x,\ny"]}), pl.DataFrame({"b": [2], "a": ["z"]})])
+    assert READERS[extension](path)["a", "b"].rows() == [("x,\ny", None), ("z", 2)]
 
 
 def test_formulas_stay_text_and_read_back(tmp_path):

@@ -36,6 +36,7 @@ def find_leaks(flows: Flows) -> tuple[Leak, ...]:
         return ()
     leaks = []
     for column in flows.layout.columns:
+        values: pl.Series | None
         if column.role == "feature":
             values = flows.features[column.name]
         elif column.role == "time":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from nidsmith.records import read_settings
 from nidsmith.schema.builtin import builtin_schema
@@ -97,7 +98,7 @@ def known_formats() -> tuple[Format, ...]:
         own = read_settings(path)
         base = _shared(own.pop("extends")) if "extends" in own else {}
         found = Format(path.stem, **(base | own))
-        lists = {
+        lists: dict[str, Any] = {
             k: [*getattr(found, k), *getattr(table, k)] for k in ("label", "time", "ignored", "placeholders")
         }
         formats.append(replace(found, identifiers={**table.identifiers, **found.identifiers}, **lists))

@@ -2,21 +2,18 @@
 
 import csv
 import io
-import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.read.chunk import Chunk, Tally, count_lines, default_headings, unique_headings, without_filler
-from nidsmith.read.numbers import looks_like_value
+from nidsmith.read.chunk import Chunk, Tally, count_lines, without_filler
+from nidsmith.read.numbers import plain_numbers
 
-_SEPARATORS = ",\t;| "
-_HEAD_LINES = 60
+_PIECE_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -46,11 +43,39 @@ class Delimited:
         frame = self._scan(block, numeric) if self.is_large and numeric else None
         if frame is None:
             frame = self._parse_regular(block, numeric)
-        if frame is None and numeric:
-            frame = self._parse_regular(block, ())
         if frame is None:
-            return without_filler(self._parse_row_by_row(block, line, tally), tally)
+            return self._parse_in_pieces(block, line, numeric, tally)
+        return self._chunk(frame, line, tally)
+
+    def _chunk(self, frame: pl.DataFrame, line: int, tally: Tally) -> Chunk:
         return without_filler(Chunk(frame, self.source, np.arange(line, line + frame.height)), tally)
+
+    def _parse_in_pieces(self, block: bytes, line: int, numeric: Collection[str], tally: Tally) -> Chunk:
+        """So that one odd line slows down only its neighbours."""
+        chunks = []
+        for piece in self._pieces(block):
+            frame = self._parse_regular(piece, numeric) if len(piece) < len(block) else None
+            if frame is None and numeric:
+                frame = self._parse_regular(piece, ())
+            if frame is None:
+                chunk = without_filler(self._parse_row_by_row(piece, line, tally), tally)
+            else:
+                chunk = self._chunk(frame, line, tally)
+            plain = plain_numbers(chunk.frame, numeric)
+            chunks.append(replace(chunk, frame=chunk.frame.cast(dict.fromkeys(plain, pl.Float64))))
+            line += count_lines(piece)
+        frame = pl.concat((chunk.frame for chunk in chunks), how="vertical_relaxed", rechunk=True)
+        return Chunk(frame, self.source, np.concatenate([chunk.places for chunk in chunks]))
+
+    def _pieces(self, block: bytes) -> Iterator[bytes]:
+        start = end = quotes = 0
+        while after := block.find(b"\n", end + _PIECE_BYTES, -1) + 1:
+            quotes += block.count(self.quote.encode(), end, after) if self.quote else 0
+            end = after
+            if quotes % 2 == 0:
+                yield block[start:end]
+                start = end
+        yield block[start:]
 
     def _read(self, block: bytes, schema: dict[str, Any]) -> pl.DataFrame:
         return pl.read_csv(
@@ -104,7 +129,7 @@ class Delimited:
     def _parse_row_by_row(self, block: bytes, line: int, tally: Tally) -> Chunk:
         width, rows, places = len(self.written), [], []
         last = block.count(b"\n") if not block.endswith(b"\n") else -1
-        for offset, cells in _records(block.decode(errors="replace"), self.separator, self.quote):
+        for offset, cells in split_records(block.decode(errors="replace"), self.separator, self.quote):
             where = f"{self.source}, line {line + offset:,}"
             if cells is None:
                 tally.malformed(where, "a quote is not closed, or text follows it", "Mend or remove the line")
@@ -128,7 +153,7 @@ class Delimited:
         return Chunk(frame, self.source, np.array(places, dtype=np.int64))
 
 
-def _records(text: str, separator: str, quote: str | None) -> Iterator[tuple[int, list[str] | None]]:
+def split_records(text: str, separator: str, quote: str | None) -> Iterator[tuple[int, list[str] | None]]:
     """Each record with the offset of its first line. A record that cannot be split is None."""
     reader = csv.reader(
         io.StringIO(text, newline="\n"),
@@ -146,67 +171,3 @@ def _records(text: str, separator: str, quote: str | None) -> Iterator[tuple[int
             return
         except csv.Error:
             yield offset, None
-
-
-def sniff_delimited(head: bytes, source: str) -> Delimited:
-    """Find the separator and the header in the first lines of a file."""
-    text = head.decode(errors="replace")
-    if fields := re.search(r"^#fields\t(.*?)\r?$", text, re.M):
-        names = fields[1].replace("   ", "\t").split("\t")
-        skip = len(re.findall("\n", re.match(r"(?:#.*\n|\s*\n)*", text)[0]))  # type: ignore[index]
-        written = unique_headings(names, source)
-        return Delimited(
-            source, written, "\t", skip, quote=None, nulls=("-",), spaced_labels="   " in fields[1]
-        )
-    if re.search(r"^@relation\b", text, re.M | re.I) and (data := re.search(r"^@data\b", text, re.M | re.I)):
-        header = text[: data.start()]
-        found = re.findall(r"""^@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", header, re.M | re.I)
-        written = unique_headings(["".join(name) for name in found], source)
-        quote = '"' if '"' in text[data.end() :] else "'"
-        return Delimited(source, written, ",", header.count("\n") + 1, quote=quote, comment="%", nulls=("?",))
-    return _sniff_plain("\n".join(text.split("\n", _HEAD_LINES)[:_HEAD_LINES]), source)
-
-
-def _sniff_plain(text: str, source: str) -> Delimited:
-    splits = []
-    for separator in _SEPARATORS:
-        records = [(n, cells) for n, cells in _records(text, separator, '"') if cells and any(cells)]
-        widths = Counter(len(cells) for _, cells in records if len(cells) > 1)
-        if widths:
-            count, width = max((count, width) for width, count in widths.items())
-            # Spaces are also in headings and times, and commas in numbers, so these two win last.
-            is_likely = separator != " " and 2 * count >= len(records)
-            splits.append(((is_likely, count, separator != ",", width), separator, records))
-    if not splits:
-        raise InputError(
-            f"{source} is not a table: its first lines have no comma, tab, semicolon or bar between cells. "
-            "Give a CSV, TSV, Parquet or JSON Lines file with at least two columns."
-        )
-    (*_, width), separator, records = max(splits, key=lambda split: split[0])
-    # A title is narrower than the table, or padded to its width with empty cells.
-    wide = (n for n, (_, cells) in enumerate(records) if _is_wide(cells, width))
-    first = next(wide, 0)
-    offset, cells = records[first]
-    if _is_header(cells, [row for _, row in records[first + 1 :]]):
-        skip = offset + 1 + sum(cell.count("\n") for cell in cells)
-        # Leading spaces are part of the header that other tools expect back.
-        as_written = text.split("\n")[offset].rstrip("\r").split(separator)
-        names = as_written if [name.lstrip(" ") for name in as_written] == cells else cells
-        return Delimited(source, unique_headings(names, source), separator, skip, first)
-    # A separator at the end of every line adds a column that no format has.
-    trailing = [] if any(row[-1] for _, row in records[first:]) else [""]
-    names = [*default_headings(cells[: len(cells) - len(trailing)]), *trailing]
-    return Delimited(source, unique_headings(names, source), separator, offset, first)
-
-
-def _is_wide(cells: list[str], width: int) -> bool:
-    filled = sum(bool(cell.strip()) for cell in cells)
-    return filled >= 2 and 2 * filled > width and not (cells[0].startswith("#") and len(cells) != width)
-
-
-def _is_header(cells: list[str], rows: list[list[str]]) -> bool:
-    if cells[1:] in ([str(n + start) for n in range(len(cells) - 1)] for start in (0, 1)):
-        return len(cells) > 3 or not cells[0]  # pandas numbers the columns of a frame that has no names
-    values = sum(map(looks_like_value, cells))
-    below = max((sum(map(looks_like_value, row)) for row in rows), default=len(cells))
-    return 2 * values < below or not values

@@ -61,8 +61,8 @@ def _stream(data: Data, options: ReadOptions, like: Schema | None) -> Iterator[F
     items = as_items(data)
     if items and all(
         isinstance(item, Flows) and _fits(item, options, like or items[0].schema) for item in items
-    ):  # type: ignore[union-attr]
-        yield from (_conformed(item, like) for item in items)  # type: ignore[arg-type]
+    ):
+        yield from (_conformed(item, like) for item in items)
         return
     skipped: list[str] = []
     tables = [to_input_frame(item) if isinstance(item, Flows) else item for item in items]

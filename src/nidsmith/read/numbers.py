@@ -26,9 +26,10 @@ def decimal_mark(columns: Iterable[pl.Series], source: str) -> str:
     if commas.is_empty():
         return "."
     points = cells.filter(cells.str.contains(r"^[+-]?[\d,]*\.\d+([eE][+-]?\d+)?$"))
-    for_point = (~points.str.contains(_GROUPED % (r"\.", ","))).sum() + commas.str.contains(",.*,").sum()
+    grouped_twice = commas.str.contains(",.*,")
+    for_point = int(grouped_twice.sum()) + int((~points.str.contains(_GROUPED % (r"\.", ","))).sum())
     for_point += sum(bool((column % 1 > 0).any()) for column in columns if column.dtype.is_float())
-    for_comma = (~commas.str.contains(_GROUPED % (",", r"\.")) & ~commas.str.contains(",.*,")).sum()
+    for_comma = (~commas.str.contains(_GROUPED % (",", r"\.")) & ~grouped_twice).sum()
     if not for_point and not for_comma:
         raise InputError(
             f"{source}: the comma in {commas[0]!r} may be a decimal mark or may group thousands. "
@@ -69,7 +70,7 @@ def to_numbers(cells: pl.Series, decimal: str = ".") -> tuple[pl.Series, pl.Seri
 
 
 def plain_numbers(sample: pl.DataFrame, headings: Iterable[str]) -> set[str]:
-    """The text columns that a parser can read as numbers at once, going by their first rows."""
-    texts = sample.head(200).select(h for h in headings if h in sample and sample[h].dtype == pl.String)
-    nulls = texts.cast(pl.Float64, strict=False).null_count()
-    return {column.name for column in texts if nulls[column.name][0] == column.null_count()}
+    """The text columns whose cells are all plain numbers or empty."""
+    texts = sample.select(h for h in headings if h in sample and sample[h].dtype == pl.String)
+    numbers = texts.cast(pl.Float64, strict=False)
+    return {a.name for a, b in zip(texts, numbers, strict=True) if a.null_count() == b.null_count()}

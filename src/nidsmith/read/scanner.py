@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import float64, njit, uint64
+from numba import float64, int64, njit, uint64
 from numba.extending import intrinsic
 
 _LINE_FEED, _RETURN, _QUOTE, _MINUS, _PLUS, _POINT, _ZERO, _E = b'\n\r"-+.0e'
@@ -50,7 +50,7 @@ def scan(block: bytes, rows: int, separator: str, is_number: np.ndarray) -> Scan
 
 
 # Counting references to the arrays would take three quarters of the time.
-@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 def _scan(
     data: np.ndarray,
     rows: int,
@@ -59,7 +59,7 @@ def _scan(
     values: np.ndarray,
     traits: np.ndarray,
     texts: np.ndarray,
-) -> int:
+) -> Any:
     """The size of `texts`, or -1. No loop passes a line feed, so none passes the end of `data`."""
     at, size, one, width = uint64(0), uint64(0), uint64(1), len(is_number)
     for row in range(rows):
@@ -69,7 +69,7 @@ def _scan(
                 start = at
                 at, digits = _digits(data, start, uint64(0))
                 if data[at] == separator and at - start - one < uint64(9) and column < width - 1:
-                    values[slot, uint64(row)] = np.int64(digits)
+                    values[slot, uint64(row)] = int64(digits)
                     slot, at = slot + one, at + one
                     continue
                 value, at, trait = _number(data, start, at, digits)
@@ -89,7 +89,7 @@ def _scan(
             at += one
         texts[size] = _LINE_FEED
         size += one
-    return np.int64(size)
+    return int64(size)
 
 
 @njit(inline="always")
@@ -102,16 +102,16 @@ def _number(data: np.ndarray, start: Any, at: Any, digits: Any) -> tuple[float, 
     if at == start and data[at] == _MINUS:
         sign, first = -1.0, start + one
         at, digits = _digits(data, first, digits)
-    count, power = np.int64(at - first), 0
+    count, power = int64(at - first), 0
     if data[at] == _POINT:
         point = at
         at, digits = _digits(data, at + one, digits)
-        power = -np.int64(at - point - one)
+        power = -int64(at - point - one)
         count -= power
     if at == first:
         word = 0
-        while np.int64(at - first) < 8 and ord("a") <= data[at] | _LOWER_CASE <= ord("z"):
-            word, at = word << 8 | np.int64(data[at]) | _LOWER_CASE, at + one
+        while int64(at - first) < 8 and ord("a") <= data[at] | _LOWER_CASE <= ord("z"):
+            word, at = word << 8 | int64(data[at]) | _LOWER_CASE, at + one
         if (word == _INF) | (word == _INFINITY):
             return sign * np.inf, at, _HAS_FRACTIONS
         return np.nan, at if word == 0 or word == _NAN else start, _HAS_FRACTIONS if word else _HAS_BLANKS
@@ -119,17 +119,17 @@ def _number(data: np.ndarray, start: Any, at: Any, digits: Any) -> tuple[float, 
         mark = data[at + one]
         digits_from = at + one + uint64((mark == _MINUS) | (mark == _PLUS))
         at, exponent = _digits(data, digits_from, uint64(0))
-        if not 0 < np.int64(at - digits_from) < 4:
+        if not 0 < int64(at - digits_from) < 4:
             return np.nan, start, 0
-        power += -np.int64(exponent) if mark == _MINUS else np.int64(exponent)
+        power += -int64(exponent) if mark == _MINUS else int64(exponent)
     if count > 18:
         while data[first] == _ZERO or data[first] == _POINT:
             count, first = count - (data[first] == _ZERO), first + one
-    exact = np.int64(digits)
+    exact = int64(digits)
     if not 0 < count <= 18 or abs(power) >= len(_TENS):
         return np.nan, start, 0
     value = _scaled(exact, power)
-    return sign * value, at, 0 if value < 2**31 and value == np.int64(value) else _HAS_FRACTIONS
+    return sign * value, at, 0 if value < 2**31 and value == np.floor(value) else _HAS_FRACTIONS
 
 
 @njit(inline="always")
@@ -150,7 +150,7 @@ def _scaled(digits: int, power: int) -> float:
     high, ten = float(digits), _TENS[abs(power)]
     if digits < 2**53:
         return high / ten if power < 0 else high * ten
-    low = float(digits - np.int64(high))
+    low = float(digits - int(high))
     if power < 0:
         quotient = high / ten
         return quotient + (_multiply_add(-quotient, ten, high) + low) / ten
@@ -158,9 +158,11 @@ def _scaled(digits: int, power: int) -> float:
     return product + (_multiply_add(high, ten, -product) + low * ten)
 
 
-@intrinsic
-def _multiply_add(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+def _fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c without rounding in between."""
     return float64(float64, float64, float64), lambda context, builder, signature, arguments: builder.fma(
         *arguments
     )
+
+
+_multiply_add: Any = intrinsic(_fused)

@@ -83,13 +83,13 @@ def _tables(names: list[str], container: Path, skipped: list[str]) -> list[str]:
 def _in_file(path: Path, skipped: list[str]) -> list[Source]:
     name = str(path)
     if not path.is_file():  # a pipe
-        return [Source(name, partial(_open, name, partial(path.open, "rb")), False)]
+        return [Source(name, partial(_open, name, lambda: path.open("rb")), False)]
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
         return [Source(name, lambda: nullcontext(FrameTable(name, pl.scan_parquet(path, glob=False))))]
     if not magic.startswith(b"PK\3\4"):
-        return [Source(name, partial(_open, name, partial(path.open, "rb")))]
+        return [Source(name, partial(_open, name, lambda: path.open("rb")))]
     with zipfile.ZipFile(path) as archive:
         members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
     if "xl/workbook.xml" in members or "content.xml" in members:

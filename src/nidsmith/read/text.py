@@ -12,9 +12,10 @@ import polars as pl
 from nidsmith.errors import InputError
 from nidsmith.executors import core_count
 from nidsmith.read.chunk import SAMPLE_ROWS, Chunk, Tally, count_lines
-from nidsmith.read.delimited import Delimited, sniff_delimited
+from nidsmith.read.delimited import Delimited
 from nidsmith.read.json_lines import JsonLines, sniff_json_lines
 from nidsmith.read.limits import MAX_LINE_BYTES
+from nidsmith.read.sniff import sniff_delimited
 
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 16 << 20

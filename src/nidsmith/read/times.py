@@ -59,8 +59,8 @@ class Clock:
         first, second, third, hour, half = map(pl.col, ("first", "second", "third", "hour", "half"))
         day, month = (first, second) if self.day_first else (second, first)
         year = pl.when(third < 70).then(third + 2000).when(third < 100).then(third + 1900).otherwise(third)
-        date = pl.when(first > 31).then(pl.format("{}-{}-{}", first, second, third))
-        date = date.otherwise(pl.format("{}-{}-{}", year, month, day)).str.to_date("%Y-%m-%d", strict=False)
+        iso = pl.when(first > 31).then(pl.format("{}-{}-{}", first, second, third))
+        date = iso.otherwise(pl.format("{}-{}-{}", year, month, day)).str.to_date("%Y-%m-%d", strict=False)
         late = hour.is_between(1, _LAST_AFTERNOON_HOUR) & (first <= 31) & self.afternoons
         hours = pl.when(half.is_not_null()).then(hour % 12 + 12 * (half == "p")).otherwise(hour + 12 * late)
         minutes = hours * 60 + pl.col("minute") - pl.col("offset")

@@ -17,7 +17,7 @@ _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, zstandard.ZstdError, RuntimeError)
 
 
-def unpacked(file: BinaryIO, name: str, packed_size: int | None = None) -> io.BufferedReader:
+def unpacked(file: BinaryIO, name: str, packed_size: int | None = None) -> "io.BufferedReader[Any]":
     """The file's content. `packed_size` is the room that it takes in an archive, if it is in one."""
     counted = _Counted(file, name)
     stream = io.BufferedReader(counted)

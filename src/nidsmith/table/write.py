@@ -1,6 +1,7 @@
 """Writing tables as CSV, Parquet or JSON Lines, atomically and in bounded memory."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -28,8 +29,8 @@ def check_table_path(path: PathLike) -> None:
 def write_table(path: PathLike, frames: pl.DataFrame | Iterable[pl.DataFrame]) -> int:
     """Write one frame or a stream of them, and return the number of rows.
 
-    Later frames may lack columns. Only CSV, whose header comes first, fails if they bring new ones.
-    Parquet needs scratch space beside `path` for a stream. JSON has no NaN or infinity and gets null.
+    Frames may differ in their columns, and absent cells are empty. A stream to Parquet needs scratch space
+    beside `path`. JSON has no NaN or infinity, and gets null for them.
     """
     check_table_path(path)
     rows = 0
@@ -70,22 +71,33 @@ def write_csv_rows(file: BinaryIO, frame: pl.DataFrame, header: bool) -> None:
 
 
 def _write_csv(file: BinaryIO, frames: Iterator[pl.DataFrame], path: Path) -> None:
-    first = next(frames, None)
-    if first is None:
-        return
-    write_csv_rows(file, first, header=True)
-    header = first.clear()
-    del first
+    header = pl.DataFrame()
     for frame in frames:
-        if new := [name for name in frame.columns if name not in header]:
-            raise InputError(
-                f"Cannot write {path}: a later input brings the column {new[0]!r}, and a CSV file has one "
-                "header. Write .parquet or .jsonl, or give the inputs one at a time."
-            )
-        aligned = (
-            frame if frame.columns == header.columns else pl.concat([header, frame], how="diagonal_relaxed")
-        )
-        write_csv_rows(file, aligned, header=False)
+        if header.width and frame.columns != header.columns:
+            frame = pl.concat([header, frame], how="diagonal_relaxed")
+            if frame.width > header.width:
+                _widen_csv(file, header.width, frame.clear(), path)
+        write_csv_rows(file, frame, header=not header.width)
+        header = frame.clear()
+
+
+def _widen_csv(file: BinaryIO, width: int, header: pl.DataFrame, path: Path) -> None:
+    """Write the rows so far again, under a header with more columns."""
+    file.flush()
+    with _scratch_folder(path) as folder:
+        earlier = shutil.copy(file.name, Path(folder, "rows.csv"))
+        file.seek(0)
+        file.truncate()
+        write_csv_rows(file, header, header=True)
+        names = list(map(str, range(header.width)))
+        schema = dict.fromkeys(names[:width], pl.String)
+        rows = pl.scan_csv(earlier, has_header=False, schema=schema, glob=False).slice(1)
+        rows.with_columns(**dict.fromkeys(names[width:])).sink_csv(file, include_header=False)
+
+
+def _scratch_folder(path: Path) -> TemporaryDirectory[str]:
+    """Beside the output, since the system's own may be small or held in memory."""
+    return TemporaryDirectory(prefix=".", suffix=".part", dir=path.resolve().parent)
 
 
 def _write_json_lines(file: BinaryIO, frames: Iterator[pl.DataFrame], path: Path) -> None:
@@ -99,7 +111,7 @@ def _write_parquet(file: BinaryIO, frames: Iterator[pl.DataFrame], path: Path) -
         first.write_parquet(file)
         return
     # A column's type is known only after the last frame: whole numbers may be followed by fractions.
-    with TemporaryDirectory(prefix=".", suffix=".part", dir=path.resolve().parent) as folder:
+    with _scratch_folder(path) as folder:
         runs: list[tuple[pl.Schema, list[Path]]] = []
         for number, frame in enumerate(chain([first, second], frames)):
             if not runs or runs[-1][0] != frame.schema:
