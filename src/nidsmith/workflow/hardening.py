@@ -87,6 +87,9 @@ def harden(
         )
     draft = _draft_of(replace(given, provenance=replace(given.provenance, settings=settings)), parts.train)
     hardened = harden_draft(draft, threat, seed)
+    if hardened.heads[0].scorer is given.heads[0].scorer:
+        fitted_keys = np.union1d(given.fitted_keys, hardened.fitted_keys)
+        hardened = replace(hardened, fitted_keys=fitted_keys, class_margins=given.class_margins)
     # A model that was fitted on the test rows would hide its false alarms, so its refitted twin stands in.
     plain = draft.finish() if seen_rows_notes(given, parts.test) else given
     before, after = (audit_model(each, parts.test, threat, seed, parts.train) for each in (plain, hardened))
