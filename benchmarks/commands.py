@@ -31,6 +31,7 @@ def jobs(model, data):
         "evaluate": ([model, data], {}),
         "detect": ([model, data], table),
         "calibrate": ([model, data], saved),
+        "synth": ([data], {"class_name": "Botnet", "rows": 10_000, **table}),
         "audit": ([model, data], {}),
         "harden": ([model, data], saved),
         "run": ([data], {"out": scratch("run")}),
@@ -38,7 +39,7 @@ def jobs(model, data):
 
 
 def timed_job(name, arguments, options):
-    flags = [part for key, value in options.items() for part in (f"--{key}", value)]
+    flags = [part for key, value in options.items() for part in (f"--{key.removesuffix('_name')}", value)]
     return command(name, *arguments, *flags)
 
 

@@ -154,6 +154,11 @@ def test_times(saved, written):
     assert flows.tags["time"].to_list() == [datetime(2024, 1, 13, 10, 30)] * 3
 
 
+def test_a_spreadsheets_days_are_times():
+    flows = read_flows(generic().with_columns(seen=45_304.4375 + ROW / 24))
+    assert flows.tags["time"][1] == datetime(2024, 1, 13, 11, 30)
+
+
 def test_an_ambiguous_date_is_noted():
     assert "day first" in read_flows(generic().with_columns(time=pl.lit("01/02/2024"))).notes[0]
 

@@ -17,6 +17,7 @@ COMMANDS = (
     "inspect",
     "train",
     "evaluate",
+    "synth",
     "audit",
     "harden",
     "detect",

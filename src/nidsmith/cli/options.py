@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from nidsmith.cli.config import apply_config
+from nidsmith.synthesizers.names import AUGMENT_CHOICES
 
 Data = Annotated[
     list[str],
@@ -35,6 +36,12 @@ BenignShare = Annotated[
     Option("--benign-share", metavar="SHARE", help="The share of benign flows in your live traffic."),
 ]
 Detector = Annotated[str, Option("--detector", metavar="KIND", help="boost, forest, tree, knn, svm or mlp.")]
+Augment = Annotated[
+    str,
+    Option(
+        "--augment", metavar="METHOD", help=f"Synthetic rows for rare classes: {', '.join(AUGMENT_CHOICES)}."
+    ),
+]
 Split = Annotated[
     str | None,
     Option(

@@ -14,6 +14,7 @@ def command(
         list[str] | None, Option(metavar="DATA", help="Test rows. Default: a fifth of DATA is held out.")
     ] = None,
     detector: options.Detector = "boost",
+    augment: options.Augment = "auto",
     false_alarms: options.FalseAlarms = 0.001,
     benign_share: options.BenignShare = None,
     threat_model: options.ThreatModel = None,
@@ -40,6 +41,7 @@ def command(
         out,
         test=test or None,
         detector=detector,
+        augment=augment,
         false_alarms=false_alarms,
         benign_share=benign_share,
         threat_model=threat_model,

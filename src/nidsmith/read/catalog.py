@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nidsmith.records import read_settings
-from nidsmith.schema.builtin import builtin_schema
+from nidsmith.schema.builtin import described_features
 from nidsmith.schema.schema import UNKNOWN_METER
 
 _FOLDER = Path(__file__).parent
@@ -58,7 +58,7 @@ class Format:
     unset: Sequence[str] = ()
     only: Mapping[str, str] = field(default_factory=dict)
     log: bool = False
-    cased: bool = False
+    cased: Sequence[str] = ()
     day_first: bool = False
     twelve_hour_clock: bool = False
     measures: str = ""
@@ -66,7 +66,7 @@ class Format:
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
-        return () if self.meter == UNKNOWN_METER else builtin_schema(self.meter).names
+        return () if self.meter == UNKNOWN_METER else tuple(described_features(self.meter))
 
     @cached_property
     def feature_of(self) -> dict[str, str]:

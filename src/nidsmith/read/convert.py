@@ -49,7 +49,7 @@ class Converter:
         self._spellings = {
             column.name: _spellings(wanted, column.name, table, column.heading)
             for column, is_category in self._features
-            if is_category and not self.format.cased
+            if is_category and column.name not in self.format.cased
         }
 
     def convert(self, chunk: Chunk, tally: Tally) -> Flows:
@@ -96,8 +96,7 @@ class Converter:
     def _read_times(self, cells: pl.Series) -> pl.Series:
         """The first chunk that has times settles how they are written."""
         if self._clock is None and cells.count():
-            known = self.format
-            self._clock, notes = find_clock(cells, self._decimal, known.day_first, known.twelve_hour_clock)
+            self._clock, notes = find_clock(cells, self._decimal, self.format)
             self.notes |= dict.fromkeys(notes)
         return (self._clock or Clock()).read(cells)
 

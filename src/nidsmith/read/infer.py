@@ -12,7 +12,7 @@ from nidsmith.read.limits import MAX_CATEGORIES
 from nidsmith.read.names import as_names, tidy
 from nidsmith.read.numbers import MISSING, decimal_mark, to_numbers
 from nidsmith.read.recognise import named_columns
-from nidsmith.read.times import TIME_PATTERN
+from nidsmith.read.times import TIME_PATTERN, are_spreadsheet_days
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import UNKNOWN_METER, Schema
 from nidsmith.table.layout import Column, Layout, Role
@@ -149,7 +149,7 @@ def _is_whole(numbers: pl.Series) -> bool:
 def _is_epoch(numbers: pl.Series) -> bool:
     """All within five years, between 1998 and 2040: in seconds to nanoseconds, or in a spreadsheet's days."""
     low, high = numbers.to_numpy().min(), numbers.to_numpy().max()
-    if 36_000 < low < high < min(51_000, low + 1800) and not _is_whole(numbers):
+    if are_spreadsheet_days(numbers):
         return True
     return any(
         0.9e9 < low / unit < high / unit < min(2.2e9, low / unit + 1.6e8) for unit in (1, 1e3, 1e6, 1e9)

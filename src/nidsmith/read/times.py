@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from nidsmith.read.catalog import Format
+from nidsmith.read.chunk import SAMPLE_ROWS
+from nidsmith.read.numbers import to_numbers
+
 TIME = pl.Datetime("us")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"(?i:({'|'.join(_MONTHS)}))[a-z]*\.?"
@@ -20,6 +24,7 @@ _PARTS = (
     r"\s*(?i:([ap])m)?\s*(?:Z|UTC|([+-]\d\d):?(\d\d)?)?\s*$"
 )
 _NAMES = ["first", "second", "third", "hour", "minute", "seconds", "fraction", "half", "zone", "zone_minutes"]
+_DAYS_TO_1970 = 25_569
 # Office hours: on a clock without AM or PM, 1 to 7 o'clock is the afternoon.
 _LAST_AFTERNOON_HOUR = 7
 
@@ -32,6 +37,7 @@ class Clock:
     day_first: bool = True
     afternoons: bool = False
     style: str | None = None
+    in_days: bool = False
 
     def read(self, cells: pl.Series) -> pl.Series:
         """The times, null where a cell holds none."""
@@ -41,13 +47,10 @@ class Clock:
             return pl.Series(cells.name, dtype=TIME).clear(len(cells))
         if cells.dtype in (pl.Datetime, pl.Date):
             return cells.dt.epoch("us").cast(TIME)
-        if cells.dtype.is_numeric():
-            return _from_epoch(cells.cast(pl.Float64))
+        if cells.dtype.is_numeric() or self.style == "epoch":
+            numbers = to_numbers(cells, self.decimal)[0].cast(pl.Float64)
+            return _from_epoch(((numbers - _DAYS_TO_1970) * 86_400).round(3) if self.in_days else numbers)
         cells = cells.cast(pl.String)
-        if self.style == "epoch":
-            return _from_epoch(
-                cells.str.replace(self.decimal, ".", literal=True).cast(pl.Float64, strict=False)
-            )
         if self.style:
             times = cells.str.to_datetime(self.style, time_unit="us", strict=False, cache=False)
             if times.null_count() == cells.null_count():
@@ -68,12 +71,25 @@ class Clock:
         return parts.select(micros.cast(TIME)).to_series()
 
 
-def find_clock(cells: pl.Series, decimal: str, day_first: bool, twelve_hour: bool) -> tuple[Clock, list[str]]:
-    """The clock of a sample, and notes on what had to be assumed. The flags come from the format."""
-    if cells.dtype != pl.String or (cells := cells.drop_nulls()).is_empty():
+def are_spreadsheet_days(numbers: pl.Series) -> bool:
+    """Days with fractions, within five years between 1998 and 2040."""
+    values = numbers.drop_nulls().to_numpy()
+    return bool(
+        len(values)
+        and 36_000 < values.min() < values.max() < min(51_000, values.min() + 1800)
+        and (values % 1).any()
+    )
+
+
+def find_clock(cells: pl.Series, decimal: str, known: Format) -> tuple[Clock, list[str]]:
+    """The clock of some cells, and notes on what had to be assumed."""
+    cells = cells.drop_nulls()
+    if cells.dtype.is_temporal():
         return Clock(), []
-    if cells.str.contains(r"^\d+([.,]\d+)?([eE]\+?\d+)?$").mean() > 0.5:  # type: ignore[operator]
-        return Clock(decimal, style="epoch"), []
+    numbers = to_numbers(cells.head(SAMPLE_ROWS), decimal)[0]
+    if numbers.count() > numbers.null_count():
+        return Clock(decimal, style="epoch", in_days=not known.log and are_spreadsheet_days(numbers)), []
+    cells = cells.cast(pl.String)
     for style in (
         "%Y-%m-%d %H:%M:%S%.f",
         "%Y-%m-%dT%H:%M:%S%.f%#z",
@@ -87,12 +103,14 @@ def find_clock(cells: pl.Series, decimal: str, day_first: bool, twelve_hour: boo
         return Clock(), []
     notes = []
     days_lead, months_lead = (parts["first"] > 12).any(), (parts["second"] > 12).any()
-    if not (days_lead or months_lead or day_first):
+    if not (days_lead or months_lead or known.day_first):
         notes.append(
             f"Dates such as {cells[0]!r} in {cells.name!r} are read with the day first. "
             "If that is wrong, write them as year-month-day."
         )
-    afternoons = twelve_hour and parts["half"].is_null().all() and parts["hour"].is_between(1, 12).all()
+    afternoons = (
+        known.twelve_hour_clock and parts["half"].is_null().all() and parts["hour"].is_between(1, 12).all()
+    )
     if afternoons:
         notes.append(
             f"{cells.name!r} has a 12-hour clock without AM or PM: 1:00 to 7:59 is read as the afternoon."

@@ -14,7 +14,7 @@ _FOLDER = Path(__file__).parent
 
 @cache
 def builtin_schema(meter: str) -> Schema:
-    features = _features(meter)
+    features = described_features(meter)
     return Schema(
         meter,
         tuple(Feature(name, **properties) for name, properties in features.items()),
@@ -22,10 +22,13 @@ def builtin_schema(meter: str) -> Schema:
     )
 
 
-def _features(meter: str) -> dict[str, dict[str, Any]]:
+@cache
+def described_features(meter: str) -> dict[str, dict[str, Any]]:
     """A meter may extend another, without some of its features."""
     described = read_settings(_FOLDER / "meters" / f"{meter}.toml")
-    features = (_features(described["extends"]) if "extends" in described else {}) | described["features"]
+    features = (described_features(described["extends"]) if "extends" in described else {}) | described[
+        "features"
+    ]
     return {name: feature for name, feature in features.items() if name not in described.get("without", ())}
 
 

@@ -2,3 +2,6 @@
 
 DEFAULT_METHOD = "trees"
 METHODS = ("trees", "gan", "wgan", "wgan-gp", "cgan", "ctgan", "smote", "oversample")
+# For augmentation: choose among methods on validation rows, or add nothing.
+AUTO, NONE = "auto", "none"
+AUGMENT_CHOICES = (AUTO, NONE, *METHODS)

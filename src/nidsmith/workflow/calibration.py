@@ -16,14 +16,14 @@ from nidsmith.detectors.settings import check_share
 from nidsmith.errors import InputError
 from nidsmith.evaluation.intervals import Estimate, proportion
 from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.read.load import Data, ReadOptions
+from nidsmith.read.load import Data, ReadOptions, as_items
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.document import Document, Section, Text
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.wording import percent, percent_with_interval
 from nidsmith.table.flows import Flows
 from nidsmith.table.sampling import sample_stream
-from nidsmith.workflow.reading import items_of, stream_for_model
+from nidsmith.workflow.reading import stream_for_model
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +68,7 @@ def calibrate(
     and rows that the model was fitted on are left out. `false_alarms` defaults to the model's own budget.
     """
     check_share("--false-alarms", false_alarms)
-    refuse_overwrite(out, [model, schema, *items_of(data)])
+    refuse_overwrite(out, [model, schema, *as_items(data)])
     before = load_model(model)
     left_out = Counter[str]()
     stream = stream_for_model(before, data, ReadOptions(label, benign, schema))

@@ -9,7 +9,7 @@ from nidsmith.detectors.explain import importance
 from nidsmith.detectors.model import Model
 from nidsmith.detectors.model_file import save_model
 from nidsmith.detectors.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, check_share
-from nidsmith.detectors.training import NOVELTY, start_draft
+from nidsmith.detectors.training import NOVELTY, Draft
 from nidsmith.errors import InputError
 from nidsmith.evaluation.health import HealthCheck
 from nidsmith.evaluation.leaks import find_leaks
@@ -24,12 +24,14 @@ from nidsmith.robust.findings import Audit
 from nidsmith.robust.hardening import harden_draft
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.schema.threat_files import load_threat_model
+from nidsmith.synthesizers.names import AUTO
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import fingerprint
 from nidsmith.table.labelled import require_trainable
 from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import Split, split_flows
 from nidsmith.workflow.auditing import threat_model_notes
+from nidsmith.workflow.augmentation import augment_rare_classes, check_method, start_augmented
 from nidsmith.workflow.reading import read_for_training, read_like
 from nidsmith.workflow.run_result import Run, Sources
 
@@ -42,6 +44,7 @@ def run(
     *,
     test: Data | None = None,
     detector: str = "boost",
+    augment: str = AUTO,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
     benign_share: float | None = None,
     threat_model: ThreatModel | PathLike | None = None,
@@ -58,6 +61,7 @@ def run(
     """
     settings = TrainingSettings(detector, false_alarms, seed)
     check_share("--benign-share", benign_share)
+    check_method(augment)
     require_folder(out)
     for name in (MODEL_FILE, *REPORT_FILES):
         refuse_overwrite(
@@ -74,7 +78,8 @@ def run(
     parts = replace(parts, train=with_relations(parts.train))
     notes = [*parts.train.notes, *parts.test.notes]
 
-    plain, hardened = _fit(parts.train, settings, threat)
+    augmentation = augment_rare_classes(parts.train, settings, augment)
+    plain, hardened = _finish(start_augmented(parts.train, settings, augmentation), threat)
 
     audits: list[Audit | None] = [None, None]
     if len(hardened.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
@@ -93,6 +98,7 @@ def run(
             sources=Sources(_name_of(data), parts.method, parts.description, fingerprint(test_rows)),
             scores=scores,
             metrics_before_hardening=score_flows(plain, parts.test, benign_share).metrics,
+            augmentation=augmentation,
             audit_before=audits[0],
             audit_after=audits[1],
             health=check.result(),
@@ -117,13 +123,12 @@ def _divide(flows: Flows, test: Data | None, method: str | None, options: ReadOp
     return Split(flows, rows, "given", f"The test rows are those of {_name_of(test)}.")
 
 
-def _fit(training: Flows, settings: TrainingSettings, threat: ThreatModel) -> tuple[Model, Model]:
+def _finish(draft: Draft, threat: ThreatModel) -> tuple[Model, Model]:
     """The model before and after hardening."""
-    draft = start_draft(training, settings)
     plain = draft.finish()
     if len(plain.classes) == 1:
         return plain, plain
-    return plain, harden_draft(draft.with_heads(NOVELTY), threat, settings.seed)
+    return plain, harden_draft(draft.with_heads(NOVELTY), threat, draft.settings.seed)
 
 
 def _name_of(data: Data) -> str:

@@ -7,7 +7,7 @@ import polars as pl
 
 from nidsmith.capture.magic import is_capture
 from nidsmith.detectors.model import Model
-from nidsmith.read.load import Data, ReadOptions, as_items
+from nidsmith.read.load import Data, ReadOptions
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
 from nidsmith.table.labelled import require_labelled
@@ -15,10 +15,6 @@ from nidsmith.table.layout import Layout
 from nidsmith.table.sampling import sample_stream
 from nidsmith.workflow.captures import is_path
 from nidsmith.workflow.inputs import input_items, stream_input
-
-
-def items_of(data: Data | None) -> list[object]:
-    return [] if data is None else as_items(data)
 
 
 def read_for_training(data: Data, options: ReadOptions, seed: int) -> Flows:

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from nidsmith.detectors.model import Model
 from nidsmith.detectors.provenance import Provenance
+from nidsmith.evaluation.augmentation import Augmentation
 from nidsmith.evaluation.health import Health
 from nidsmith.evaluation.leaks import Leak
 from nidsmith.evaluation.metrics import Metrics
 from nidsmith.evaluation.scorecard import Scorecard
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report import health, robustness, scores
+from nidsmith.report.augmentation import augmentation_answer, augmentation_section
 from nidsmith.report.document import Answer, Document, Section, Text
 from nidsmith.report.provenance import importance_section, provenance_section
 from nidsmith.report.result import Result
@@ -42,6 +44,7 @@ class Run(Result):
     sources: Sources
     scores: Scorecard
     metrics_before_hardening: Metrics
+    augmentation: Augmentation
     audit_before: Audit | None
     audit_after: Audit | None
     health: Health
@@ -77,6 +80,7 @@ class Run(Result):
                 scores.scores_section(card, {"Before hardening": self.metrics_before_hardening}),
                 scores.confusion_section(card),
                 scores.curve_section(card),
+                augmentation_section(self.augmentation),
                 *(robustness.robustness_sections(before, after) if before else []),
                 importance_section(self.importance),
                 provenance_section(self.model, facts),
@@ -95,6 +99,7 @@ class Run(Result):
         return [
             scores.catches_answer(self.scores),
             scores.false_alarms_answer(self.scores),
+            augmentation_answer(self.augmentation),
             *evasion,
             Answer("What should I do next?", " ".join(self.next_steps[:_STEPS_SHOWN])),
         ]

@@ -6,25 +6,32 @@ from nidsmith.detectors.model import Model
 from nidsmith.detectors.model_file import save_model
 from nidsmith.detectors.provenance import Provenance
 from nidsmith.detectors.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
-from nidsmith.detectors.training import Draft, start_draft
-from nidsmith.evaluation.intervals import Estimate, proportion
+from nidsmith.detectors.training import Draft
+from nidsmith.evaluation.augmentation import Augmentation
+from nidsmith.evaluation.intervals import UNMEASURED, Estimate, proportion
 from nidsmith.evaluation.scorecard import Scorecard, score_flows
 from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.read.load import Data, ReadOptions
+from nidsmith.read.load import Data, ReadOptions, as_items
 from nidsmith.records import NOT_IN_JSON
+from nidsmith.report.augmentation import augmentation_section
 from nidsmith.report.document import Document, Section, Table
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.scores import scores_section
 from nidsmith.report.wording import percent, percent_with_interval
+from nidsmith.synthesizers.names import NONE
 from nidsmith.table.labelled import require_trainable
 from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import split_flows
-from nidsmith.workflow.reading import items_of, read_for_training
+from nidsmith.workflow.augmentation import augment_rare_classes, check_method, start_augmented
+from nidsmith.workflow.reading import read_for_training
 
 
 @dataclass(frozen=True, repr=False)
 class Training(Result):
-    """`cross_validated` is the share of each class that raises an alert; `scores` exist after a split."""
+    """`cross_validated` is the share of each class that raises an alert; `scores` exist after a split.
+
+    A class with synthetic rows has no such share, since those were learnt from all of its folds.
+    """
 
     model: Model = field(metadata=NOT_IN_JSON)
     path: PathLike | None
@@ -33,6 +40,7 @@ class Training(Result):
     threshold: float
     provenance: Provenance
     cross_validated: dict[str, Estimate]
+    augmentation: Augmentation | None
     scores: Scorecard | None
     notes: tuple[str, ...]
 
@@ -47,6 +55,7 @@ class Training(Result):
             "runs on both sides. For scores on new traffic, use 'evaluate' or 'run'.",
         )
         sections = [Section("Cross-validation on the training rows", [table])]
+        sections += [augmentation_section(self.augmentation)] if self.augmentation else []
         sections += [scores_section(self.scores)] if self.scores else []
         kind = self.provenance.settings.detector if len(rows) > 1 else "novelty"
         return Document(
@@ -61,6 +70,7 @@ def train(
     out: PathLike | None = None,
     *,
     detector: str = "boost",
+    augment: str = NONE,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
     benign_share: float | None = None,
     split: str | None = None,
@@ -73,13 +83,16 @@ def train(
 
     Benign rows alone give a novelty detector. All rows are used, unless `split` holds a fifth out to be
     scored. With `benign_share`, classes get stricter thresholds where that raises their F1 at that share.
+    `augment` names a method of synthetic rows for rare classes, or is "auto" to choose one.
     """
     settings = TrainingSettings(detector, false_alarms, seed, benign_share)
-    refuse_overwrite(out, [schema, *items_of(data)])
+    check_method(augment)
+    refuse_overwrite(out, [schema, *as_items(data)])
     flows = require_trainable(read_for_training(data, ReadOptions(label, benign, schema), seed))
     parts = split_flows(flows, split, seed) if split else None
     training = with_relations(parts.train if parts else flows)
-    draft = start_draft(training, settings)
+    augmentation = augment_rare_classes(training, settings, augment)
+    draft = start_augmented(training, settings, augmentation)
     model = draft.finish()
     if out is not None:
         save_model(model, out)
@@ -90,16 +103,19 @@ def train(
         model.schema.names,
         model.threshold,
         model.provenance,
-        _cross_validated(draft, model),
+        _cross_validated(draft, model, augmentation),
+        None if augment == NONE else augmentation,
         score_flows(model, parts.test) if parts else None,
         (*training.notes, *model.provenance.notes, *([parts.description] if parts else [])),
     )
 
 
-def _cross_validated(draft: Draft, model: Model) -> dict[str, Estimate]:
+def _cross_validated(draft: Draft, model: Model, augmentation: Augmentation) -> dict[str, Estimate]:
     measured = draft.folds >= 0
     alerts, labels = draft.held_out_alerts(model)[measured], draft.examples.labels[measured]
     return {
-        name: proportion(alerts[labels == k].sum(), (labels == k).sum())
+        name: UNMEASURED
+        if name in augmentation.added
+        else proportion(alerts[labels == k].sum(), (labels == k).sum())
         for k, name in enumerate(model.classes)
     }

@@ -1,0 +1,116 @@
+"""Strengthening rare classes with synthetic rows, where validation rows show that it helps."""
+
+from dataclasses import replace
+
+from nidsmith.detectors.settings import TrainingSettings
+from nidsmith.detectors.training import Draft, start_draft
+from nidsmith.errors import InputError
+from nidsmith.evaluation.augmentation import Augmentation, Candidate, Contest, Trial, quality_of, rare_classes
+from nidsmith.evaluation.trials import Bench
+from nidsmith.report.wording import listing
+from nidsmith.synthesizers.base import Synthesizer
+from nidsmith.synthesizers.gans import WganGp
+from nidsmith.synthesizers.methods import synthesizer
+from nidsmith.synthesizers.names import AUGMENT_CHOICES, AUTO, DEFAULT_METHOD, NONE
+from nidsmith.table.flows import Flows, concat
+
+FOLDS = 3
+MULTIPLES = (1, 4)
+# The classes that class weights serve worst are tried, this many at most.
+MAX_CLASSES = 3
+MIN_REAL_ROWS = FOLDS
+# With this many held-out rows of every rare class, one fold is enough.
+_AMPLE_ROWS = 200
+_GOOD_ENOUGH_F1 = 0.995
+_QUICK_GAN = WganGp(steps=300)
+
+
+def check_method(method: str) -> None:
+    if method not in AUGMENT_CHOICES:
+        raise InputError(f"--augment is {method!r}, but must be one of {', '.join(AUGMENT_CHOICES)}.")
+
+
+def augment_rare_classes(training: Flows, settings: TrainingSettings, method: str = AUTO) -> Augmentation:
+    """Synthetic rows for the rare classes of `training`, by cross-validation within those rows.
+
+    "auto" tries the default method, SMOTE and a Wasserstein GAN, and keeps the best only if it beats class
+    weights alone beyond chance. A named method is kept unless it does worse beyond chance, and raises
+    TrainingError if it diverges. The cost, about twenty small fits, does not grow with the table.
+    """
+    check_method(method)
+    rare = rare_classes(training)
+    if method == NONE:
+        return Augmentation(rare, notes=("None were asked for.",))
+    eligible = [name for name, count in rare.items() if count >= MIN_REAL_ROWS]
+    if not eligible:
+        reason = f"A rare class needs {MIN_REAL_ROWS} rows to validate on." if rare else "No class is rare."
+        return Augmentation(rare, notes=(reason,))
+    ample = min(rare[name] for name in eligible) >= FOLDS * _AMPLE_ROWS
+    contest = Contest(Bench(training, settings, FOLDS, 1 if ample else FOLDS))
+    names = contest.weakest(eligible, below=_GOOD_ENOUGH_F1 if method == AUTO else 2.0)[:MAX_CLASSES]
+    if not names:
+        return Augmentation(rare, notes=("With class weights alone, every rare class is already found.",))
+    candidates = _candidates(method)
+    trials = contest.run(names, candidates)
+    if contest.failures and method != AUTO:
+        raise contest.failures[0]
+    chosen = _choose(trials, method)
+    real = {name: training.observed().take(training.observed().is_class(name)) for name in names}
+    used = next(
+        c.method
+        for c in candidates
+        if c.method.name == (chosen.method if chosen else candidates[0].method.name)
+    )
+    qualities = {name: quality_of(used, rows, settings.seed) for name, rows in real.items()}
+    result = Augmentation(
+        rare,
+        trials=tuple(trials),
+        quality={name: quality for name, quality in qualities.items() if quality},
+        quality_method=used.name,
+        notes=(*map(str, contest.failures), *_fallbacks(real, candidates)),
+    )
+    return result if chosen is None else _with_rows(result, chosen, used, real, settings.seed)
+
+
+def start_augmented(training: Flows, settings: TrainingSettings, augmentation: Augmentation) -> Draft:
+    if augmentation.rows is None or augmentation.chosen is None:
+        return start_draft(training, settings)
+    added = listing(f"{count:,} {name}" for name, count in augmentation.added.items())
+    draft = start_draft(concat([training, augmentation.rows]), settings)
+    return draft.with_step(f"Added {added} synthetic rows, made with {augmentation.chosen.method}.")
+
+
+def _candidates(method: str) -> list[Candidate]:
+    if method != AUTO:
+        return [Candidate(synthesizer(method), multiple) for multiple in MULTIPLES]
+    rivals = [Candidate(rival, MULTIPLES[-1]) for rival in (synthesizer("smote"), _QUICK_GAN)]
+    return _candidates(DEFAULT_METHOD) + rivals
+
+
+def _choose(trials: list[Trial], method: str) -> Trial | None:
+    weighted = trials[1]
+    if method == AUTO:
+        passing = [t for t in trials if t.multiple and t.gain.low > 0 and t.macro_f1 > weighted.macro_f1]
+    else:
+        passing = [t for t in trials if t.multiple and t.gain.high >= 0]
+    return max(passing, key=lambda trial: trial.macro_f1, default=None)
+
+
+def _fallbacks(real: dict[str, Flows], candidates: list[Candidate]) -> list[str]:
+    return [
+        f"{name} has too few rows for {method.name} in validation, so {DEFAULT_METHOD} stood in."
+        for method in dict.fromkeys(candidate.method for candidate in candidates)
+        for name, rows in real.items()
+        if len(rows) * (FOLDS - 1) // FOLDS < method.min_rows
+    ]
+
+
+def _with_rows(
+    result: Augmentation, chosen: Trial, method: Synthesizer, real: dict[str, Flows], seed: int
+) -> Augmentation:
+    added = {name: Candidate(method, chosen.multiple).rows_for(len(rows)) for name, rows in real.items()}
+    made = [
+        synthesizer(method, len(rows)).fit(rows, seed).sample(added[name], seed)
+        for name, rows in real.items()
+    ]
+    return replace(result, rows=concat(made), added=added, chosen=chosen)
