@@ -24,6 +24,18 @@ def test_new_rows_alarm_at_the_requested_rate_on_average():
     assert np.mean(rates) == pytest.approx(0.01, rel=0.05)
 
 
+def test_heads_that_share_a_budget_keep_to_it_on_new_rows():
+    random = np.random.default_rng(0)
+    draws = [shared_thresholds(random.random((3, 999)), np.array([0.5, 0.3, 0.2]), 0.02) for _ in range(500)]
+    assert np.mean(1 - np.prod(draws, axis=1)) == pytest.approx(0.02, rel=0.05)
+
+
+def test_alarms_that_another_head_raises_cost_nothing():
+    scores = np.tile(np.arange(999.0), (2, 1))
+    first, second = shared_thresholds(scores, np.array([0.95, 0.05]), 0.02)
+    assert first == second == pytest.approx(980)
+
+
 def test_a_class_threshold_cuts_where_weighted_false_alarms_begin():
     margins, correct = np.arange(40.0, 0, -1), np.arange(40) != 30
     assert class_margin(margins, correct, np.where(correct, 1, 100.0), 39) == 10.5

@@ -1,7 +1,11 @@
+import subprocess
+import sys
+
 import lightgbm
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from tables import toy_table
 
 from nidsmith.detectors.tree_import import from_lightgbm, from_scikit_learn
 
@@ -63,3 +67,11 @@ def test_contributions_add_up_to_the_score():
     trees = from_lightgbm(lightgbm.train(settings, lightgbm.Dataset(rows, labels > 1), 5))
     start = trees.value[trees.bounds[:-1]].sum()
     assert start + trees.contributions(rows).sum(axis=1) == pytest.approx(trees.predict(rows)[:, 0])
+
+
+def test_a_missing_openmp_gets_the_remedy(tmp_path):
+    (tmp_path / "lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open shared object file')")
+    toy_table().write_csv(tmp_path / "flows.csv")
+    program = "from nidsmith.cli.main import main; main('train flows.csv --out model.nids'.split())"
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 2 and "apt install libgomp1" in done.stderr and "Traceback" not in done.stderr

@@ -38,7 +38,7 @@ class ProgressDisplay:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._open = 0
+        self._open, self._said = 0, ""
         self._bars: Progress | None = None
 
     @contextmanager
@@ -62,7 +62,9 @@ class ProgressDisplay:
 
     def _begin(self, description: str) -> None:
         if not sys.stderr.isatty():
-            say(f"{description}...")
+            if description != self._said:
+                say(f"{description}...")
+            self._said = description
             return
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn

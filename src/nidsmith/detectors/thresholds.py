@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_MAIN_SHARES = (0.25, 0.5, 0.75)
+_MAIN_SHARES = (0.25, 0.5, 0.75, 0.85, 0.95)
 # The mean recall over classes that the main head may give up to make room for other heads.
 _RECALL_TOLERANCE = 0.003
 _MIN_ROWS_FOR_OWN_THRESHOLD = 20
@@ -13,24 +13,20 @@ _TIE_GAP = 1e-9
 def shared_thresholds(benign_scores: np.ndarray, shares: np.ndarray, false_alarms: float) -> np.ndarray:
     """A threshold for each head (a row of `benign_scores`), so that all together keep to the budget.
 
-    Heads get alarms in proportion to `shares`. Where they alarm on the same rows, all get more.
+    Heads take their `shares` of the alarms in turn. A row that already alarms costs a later head nothing.
     """
     heads, rows = benign_scores.shape
     # A new benign row beats the k-th highest of n scores with probability k / (n + 1), so even a head with
     # no alarm here spends one.
     allowed = max(int(false_alarms * (rows + 1)) - heads, 0)
-    descending = -np.sort(-benign_scores, axis=1)
-
-    def thresholds(scale: int) -> np.ndarray:
-        places = np.minimum((scale * shares / shares.max()).astype(int), rows - 1)
-        return descending[np.arange(heads), places] + _TIE_GAP
-
-    low, high = 0, allowed
-    while low < high:
-        middle = (low + high + 1) // 2
-        fits = (benign_scores > thresholds(middle)[:, None]).any(axis=0).sum() <= allowed
-        low, high = (middle, high) if fits else (low, middle - 1)
-    return thresholds(low)
+    thresholds = np.full(heads, np.inf)
+    totals = np.rint(allowed * np.cumsum(shares) / shares.sum()).astype(int)
+    # What ties keep one head from using goes to the next, and at last back to the first.
+    for head, total in (*enumerate(totals), (0, allowed)):
+        thresholds[head] = np.inf
+        quiet = benign_scores[head, (benign_scores <= thresholds[:, None]).all(axis=0)]
+        thresholds[head] = np.partition(quiet, rows - total - 1)[rows - total - 1] + _TIE_GAP
+    return thresholds
 
 
 def budget_shares(
@@ -41,16 +37,16 @@ def budget_shares(
     The first gets the least with which all together find nearly all that it would alone. A `guarded` model
     always leaves some to the others, since a guard without false alarms proves little.
     """
-    counts = np.bincount(labels)[1:]
+    counts = np.bincount(labels, minlength=2)[1:]
 
     def mean_recall(shares: np.ndarray) -> float:
         used = scores[: len(shares)]
         found = used > shared_thresholds(used[:, labels == 0], shares, false_alarms)[:, None]
-        hits = np.bincount(labels, found.any(axis=0))[1:]
+        hits = np.bincount(labels, found.any(axis=0), 2)[1:]
         # One row more or less is noise, however small its class.
         return float(np.mean(hits / np.maximum(counts, 100)))
 
-    firsts = _MAIN_SHARES if guarded else (*_MAIN_SHARES, 0.9, 1.0)
+    firsts = _MAIN_SHARES if guarded else (*_MAIN_SHARES, 1.0)
     choices = [np.array([first, *(1 - first) * weights / weights.sum()]) for first in firsts]
     enough = mean_recall(np.ones(1)) - _RECALL_TOLERANCE
     return next((shares for shares in choices if mean_recall(shares) >= enough), choices[-1])

@@ -76,7 +76,7 @@ def add_leaves(
                     step = np.uint32(left[here] + _goes_right(cell, threshold[here], nan_right[here]))
                     at[walker], walkers[still] = step, walker
                     still = np.uint32(still + (np.uint32(left[step]) != step))
-                walking = np.int64(still)
+                walking = int(still)
             total, offset = totals[first:], np.uint32(output[tree])
             if value.shape[1] == 1:
                 for row in range(size):

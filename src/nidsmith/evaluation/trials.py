@@ -38,12 +38,13 @@ class Bench:
 
     A trial is fitted on a weighted sample of the rest that keeps the benign rows most like attacks, so its
     cost does not grow with the table. Its scores are a guide to the full detector's, not the same.
+    Scoring weights a rare class up as training does, since its few labelled rows stand for more.
     """
 
     def __init__(self, flows: Flows, settings: TrainingSettings, folds: int, used: int) -> None:
         self.flows = sample_stream([flows.observed()], settings.seed, SCORED_BENIGN, SCORED_ATTACKS)
         self.settings, self.classes = settings, tuple(self.flows.class_counts())
-        self.examples = examples_from(self.flows, self.flows.schema, self.classes, balance=False)
+        self.examples = examples_from(self.flows, self.flows.schema, self.classes, balance=True)
         self.folds, self.used = assign_folds(self.flows, folds, settings.seed), range(used)
         self.detector = import_module(f"nidsmith.detectors.{settings.detector}")
         scored = np.concatenate([np.flatnonzero(self.folds == fold) for fold in self.used])
@@ -91,11 +92,10 @@ class Bench:
         return Answers(attack_log_odds(outputs), 1 + by_class.argmax(axis=1))
 
     def verdicts(self, answers: Sequence[Answers]) -> np.ndarray:
-        """The class that each scored row is given, under one threshold that keeps to the false-alarm budget."""
+        """The class of each scored row, under one threshold that keeps to the false-alarm budget."""
         scores = np.concatenate([part.scores for part in answers])
-        threshold = shared_thresholds(scores[None, self.labels == 0], np.ones(1), self.settings.false_alarms)[
-            0
-        ]
+        benign = scores[None, self.labels == 0]
+        (threshold,) = shared_thresholds(benign, np.ones(1), self.settings.false_alarms)
         return np.where(scores > threshold, np.concatenate([part.names for part in answers]), 0)
 
     def f1(self, verdicts: np.ndarray, name: str) -> float:

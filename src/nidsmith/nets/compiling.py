@@ -15,7 +15,7 @@ SMALLEST_BUCKET = 4096
 @cache
 def keep_compiled_programs() -> None:
     """Use the user's cache folder, unless JAX was given another or the folder cannot be written."""
-    if jax.config.jax_compilation_cache_dir:
+    if jax.config.values["jax_compilation_cache_dir"]:
         return
     folder = user_cache_path("nidsmith") / "jax"
     with suppress(OSError):

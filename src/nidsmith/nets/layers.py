@@ -37,8 +37,8 @@ def new_network(rng: np.random.Generator, widths: Sequence[int], gain: float = 6
 
 def forward(
     network: Network,
-    inputs: jax.Array,
-    activation: Callable[[jax.Array], jax.Array] = jax.nn.relu,
+    inputs: Any,
+    activation: Callable[[Any], Any] = jax.nn.relu,
     dropout: Sequence[float] = (),
     key: jax.Array | None = None,
 ) -> jax.Array:

@@ -1,11 +1,9 @@
 """`reproduce`: rerun one of the two papers and set its figures beside ours."""
 
-from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 from nidsmith.errors import InputError
-from nidsmith.files import PathLike
+from nidsmith.files import PathLike, require_folder
 from nidsmith.papers.augmentation.result import AugmentationReproduction
 from nidsmith.papers.augmentation.settings import AugmentationSettings
 from nidsmith.papers.augmentation.study import study_augmentation
@@ -43,7 +41,7 @@ def reproduce(
     }
     chosen: AugmentationSettings | EvasionSettings = parse(_SETTINGS[paper], given, f"reproduce {paper}")
     if out is not None:
-        _prepare_folder(Path(out))
+        require_folder(out)
     result: AugmentationReproduction | EvasionReproduction
     if isinstance(chosen, EvasionSettings):
         result = study_evasion(*read_nsl_kdd(data), chosen, scheduler)
@@ -52,12 +50,3 @@ def reproduce(
     if out is not None:
         result.write_report(out)
     return result
-
-
-def _prepare_folder(out: Path) -> None:
-    """Fail now, and not after minutes of work."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise InputError(f"Cannot write into {out}: {error.strerror}. Give --out a folder.") from error

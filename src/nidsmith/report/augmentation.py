@@ -13,32 +13,30 @@ _GANS = ("gan", "wgan", "wgan-gp", "cgan", "ctgan")
 
 
 def augmentation_answer(augmentation: Augmentation) -> Answer:
-    return Answer("Did synthetic rows help?", _verdict(augmentation))
-
-
-def _verdict(augmentation: Augmentation) -> str:
-    chosen, trials = augmentation.chosen, augmentation.trials
+    question, chosen, trials = "Did synthetic rows help?", augmentation.chosen, augmentation.trials
     if not trials:
-        return f"None were added. {augmentation.notes[0]}"
-    names, baseline = listing(trials[0].f1), next(t for t in trials if t.method == CLASS_WEIGHTS)
-    best = chosen or max((t for t in trials if t.multiple), key=lambda t: t.mean_f1, default=baseline)
+        return Answer(question, f"None were added. {augmentation.notes[0]}", "None added")
+    baseline, made = next(t for t in trials if t.method == CLASS_WEIGHTS), [t for t in trials if t.multiple]
+    best = chosen or max(made, key=lambda trial: trial.mean_f1, default=baseline)
     scores = (
-        f"mean F1 on {names} was {best.mean_f1:.3f} with {best.method} rows and {baseline.mean_f1:.3f} with "
-        f"class weights alone, at {percent(best.false_alarm_rate.value)} false alarms on validation rows"
+        f"mean F1 on {listing(best.f1)} was {best.mean_f1:.3f} with the method '{best.method}' and "
+        f"{baseline.mean_f1:.3f} with class weights alone, at {percent(best.false_alarm_rate.value)} false "
+        "alarms on validation rows."
     )
+    gans = [trial.mean_f1 for trial in made if trial.method in _GANS]
+    simple = max((trial for trial in trials if trial.method not in _GANS), key=lambda trial: trial.mean_f1)
+    if gans and max(gans) < simple.mean_f1:
+        scores += f" The GAN did worse than '{simple.method}'."
     if chosen is None:
-        return f"Not clearly, so none were kept. At best, {scores}."
+        return Answer(question, f"No, so none were kept. At best, {scores}", "None kept")
     kept = f"{sum(augmentation.added.values()):,} rows"
-    beaten = (
-        " No GAN did as well." if best.method not in _GANS and any(t.method in _GANS for t in trials) else ""
-    )
     if chosen.gain.low > 0:
-        return f"Yes, and {kept} were kept: {scores}.{beaten}"
-    return f"Not beyond chance, though {kept} were kept: {scores}.{beaten}"
+        return Answer(question, f"Yes, and {kept} were kept: {scores}", f"{chosen.gain.value:+.3f} F1")
+    return Answer(question, f"Not beyond chance, though {kept} were kept: {scores}", "No clear gain")
 
 
 def augmentation_section(augmentation: Augmentation) -> Section:
-    blocks: list[Block] = [Text(_verdict(augmentation))]
+    blocks: list[Block] = [Text(augmentation_answer(augmentation).answer)]
     if augmentation.trials:
         blocks += [
             trials_table(augmentation.trials),
@@ -71,7 +69,8 @@ def trials_table(trials: Sequence[Trial]) -> Table:
             ]
             for trial in trials
         ],
-        "No synthesizer saw the rows that it is scored on. A gain whose 95% interval includes zero may be chance.",
+        "No synthesizer saw the rows that it is scored on. Rare classes are weighted up as in training. A "
+        "gain whose 95% interval includes zero may be chance.",
     )
 
 

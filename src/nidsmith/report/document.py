@@ -23,8 +23,8 @@ class Table:
     def numeric_columns(self) -> list[bool]:
         """Which columns hold figures only, written out or not, and so are aligned to the right."""
         return [
-            all(not isinstance(row[place], str) or not row[place][:1].isalpha() for row in self.rows)
-            and place > 0
+            place > 0
+            and not any(isinstance(cell := row[place], str) and cell[:1].isalpha() for row in self.rows)
             for place in range(len(self.headings))
         ]
 

@@ -55,4 +55,11 @@ def leak_blocks(leaks: Sequence[Leak]) -> list[Block]:
         "Each column alone, on held-out rows. If a feature here reflects how the data was collected "
         'rather than the attacks, give it the role "ignored" in a schema file.'
     )
-    return [Table("", ("Column", "Used as a feature", "Attacks detected", "False alarms"), rows, note)]
+    return [
+        Table(
+            "Telltale columns",
+            ("Column", "Used as a feature", "Attacks detected", "False alarms"),
+            rows,
+            note,
+        )
+    ]

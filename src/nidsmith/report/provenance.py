@@ -1,6 +1,6 @@
 """What a model is made of and where it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from nidsmith.detectors.model import Model
 from nidsmith.report.document import Bars, Cell, Section, Table, Text
@@ -22,8 +22,8 @@ def importance_section(importance: Mapping[str, float]) -> Section:
 
 def provenance_section(model: Model, facts: Mapping[str, str]) -> Section:
     provenance, calibration = model.provenance, model.provenance.calibration
-    rows: list[list[Cell]] = [
-        *([name, value] for name, value in facts.items()),
+    rows: list[Sequence[Cell]] = [
+        *facts.items(),
         ["Meter", f"{model.schema.meter}, {len(model.schema.features)} features"],
         ["Detector", f"{provenance.settings.detector}, seed {provenance.settings.seed}"],
         ["Training rows", f"{sum(provenance.rows.values()):,}, fingerprint {provenance.fingerprint[:16]}"],

@@ -35,8 +35,11 @@ def evasion_answer(before: Audit, after: Audit | None = None) -> Answer:
         )
     last = after or before
     if exposed := [f"{name} ({percent(last.per_class[name].survived)})" for name in exposed_classes(last)]:
-        text += f" Least survives of {listing(exposed, 4)}."
-    return Answer("How easily is it evaded?", text)
+        text += f" It holds worst on {listing(exposed, 4)}."
+    survives = " \N{RIGHTWARDS ARROW} ".join(
+        percent(audit.overall.survived) for audit in (before, after) if audit
+    )
+    return Answer("How easily is it evaded?", text, f"{survives} still detected")
 
 
 def proof_answer(audit: Audit) -> Answer:
@@ -51,6 +54,7 @@ def proof_answer(audit: Audit) -> Answer:
         f"{percent(audit.overall.proved)} of these attack rows raise an alert under every change that the "
         f"threat model '{audit.threat_model.name}' allows ({by_class}), {_at_false_alarms(audit)}. The proof "
         "covers these rows, that threat model and the saved threshold only.",
+        f"{percent(audit.overall.proved)} of attack flows",
     )
 
 

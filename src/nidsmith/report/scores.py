@@ -2,7 +2,7 @@
 
 from nidsmith.evaluation.metrics import Metrics
 from nidsmith.evaluation.scorecard import Scorecard
-from nidsmith.report.document import Answer, Block, Lines, Section, Table, Text
+from nidsmith.report.document import Answer, Block, Cell, Lines, Section, Table, Text
 from nidsmith.report.wording import listing, percent, percent_with_interval, with_interval
 
 # A class counts as caught when this share of its rows raises an alert.
@@ -78,11 +78,11 @@ def overall_table(columns: dict[str, Metrics]) -> Table:
 
 def class_tables(metrics: Metrics) -> list[Table]:
     share = percent(metrics.benign_share)
-    plain = [
+    plain: list[list[Cell]] = [
         [name, row.support, *map(with_interval, (row.precision, row.recall, row.f1))]
         for name, row in metrics.per_class.items()
     ]
-    as_alerts = [
+    as_alerts: list[list[Cell]] = [
         [name, with_interval(row.detected), row.false_alarms, row.precision_at_share, row.f1_at_share]
         for name, row in metrics.per_class.items()
         if name != metrics.names[0]
@@ -113,7 +113,8 @@ def scores_section(card: Scorecard, others: dict[str, Metrics] | None = None) ->
 
 def confusion_section(card: Scorecard) -> Section:
     metrics = card.metrics
-    rows = [[name, *row] for name, row in zip(metrics.names, metrics.confusion, strict=True) if any(row)]
+    named = zip(metrics.names, metrics.confusion, strict=True)
+    rows: list[list[Cell]] = [[name, *row] for name, row in named if any(row)]
     blocks = [Table("", ["True class", *metrics.names], rows, "Columns: what the detector called the rows.")]
     if card.detected_by_label:
         labels = [[label, percent_with_interval(rate)] for label, rate in card.detected_by_label.items()]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from rich import box
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
@@ -26,12 +25,12 @@ def _parts(document: Document) -> Iterator[RenderableType]:
     if document.subtitle:
         yield plain(document.subtitle, "dim")
     for answer in document.answers:
-        yield Padding(plain(answer.question, "bold cyan"), (1, 0, 0, 0), expand=False)
+        yield from ("", plain(answer.question, "bold cyan"))
         yield plain(answer.answer)
     for section in document.sections:
         blocks = [block for block in section.blocks if isinstance(block, Text | Table)]
         if blocks and section.title:
-            yield Padding(plain(section.title, "bold cyan"), (1, 0, 0, 0), expand=False)
+            yield from ("", plain(section.title, "bold cyan"))
         for block in blocks:
             if isinstance(block, Text):
                 yield plain(block.text, "yellow" if block.warning else "")

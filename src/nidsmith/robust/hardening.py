@@ -80,7 +80,7 @@ def _try_retraining(
     def evaded(scorers: list[Scorer]) -> float:
         model = sparring.model_of(scorers)
         unproved = [room.take(np.flatnonzero(~prove(model, room))) for room in rooms]
-        return _mean_share([len(sparring.evasive_rows(model, room, random)) for room in unproved], rooms)
+        return _mean_share([*map(len, sparring.evasive_rows(model, unproved, random))], rooms)
 
     before = evaded(guards) if guards else 1.0
     if before < _WORTHWHILE:

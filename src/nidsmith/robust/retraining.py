@@ -12,6 +12,7 @@ from nidsmith.detectors.examples import Examples
 from nidsmith.detectors.model import Head, Model
 from nidsmith.detectors.scorer import Scorer
 from nidsmith.detectors.training import HeadPlan
+from nidsmith.executors import open_executor
 from nidsmith.robust.guards import sample_of
 from nidsmith.robust.room import Room
 from nidsmith.robust.searching import run_searches
@@ -56,8 +57,12 @@ class Sparring:
             for k in labels
         }
 
-    def evasive_rows(self, model: Model, room: Room, random: np.random.Generator) -> np.ndarray:
-        """A version that raises no alert, for each row that has one, by searches started afresh."""
+    def evasive_rows(self, model: Model, rooms: list[Room], random: np.random.Generator) -> list[np.ndarray]:
+        """For each room, a version that raises no alert of each row that has one, by fresh searches."""
+        with open_executor() as threads:
+            return list(threads.map(partial(self._search, model), rooms, random.spawn(len(rooms))))
+
+    def _search(self, model: Model, room: Room, random: np.random.Generator) -> np.ndarray:
         target, known = ModelTarget(model), sample_of(self.training.labels, [0], _DONOR_ROWS, random)
         donors = Donors.among(
             target, self.training.rows[known].astype(float), np.flatnonzero(known), room.rows
@@ -74,8 +79,8 @@ def retrain(sparring: Sparring, seed: int, random: np.random.Generator) -> tuple
     rows, labels = np.zeros((0, len(training.schema.features))), np.zeros(0, int)
     for _ in range(ROUNDS):
         model = sparring.model_of([scorer])
-        for label, room in sparring.rooms(training, random).items():
-            found = sparring.evasive_rows(model, room, random)
+        rooms = sparring.rooms(training, random)
+        for label, found in zip(rooms, sparring.evasive_rows(model, [*rooms.values()], random), strict=True):
             rows, labels = np.concatenate([rows, found]), np.append(labels, [label] * len(found)).astype(int)
         scorer = _fit(rows, labels, training, seed)
     return HeadPlan("retrained", "guard", partial(_fit, rows, labels)), scorer, len(rows)

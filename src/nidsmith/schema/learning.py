@@ -123,7 +123,7 @@ class _Learner:
             centred + wanted - wanted.mean(), k=8, p=np.inf, distance_upper_bound=_PROBE_TOLERANCE
         )
         pairs = [(tops[bottom, k], bottom, apart[bottom, k]) for bottom, k in np.argwhere(np.isfinite(apart))]
-        formulas = []
+        formulas: list[str] = []
         for top, bottom, _ in sorted(pairs, key=lambda p: (max(p[2], 1e-4), p[0] + p[1]))[:_MAX_CANDIDATES]:
             factor = float(f"{np.exp(np.median(wanted - logs[top] + logs[bottom])):.3g}")
             above, below = texts[usable[top]], texts[usable[bottom]]

@@ -44,8 +44,8 @@ class Domain:
 
     def confine(self, place: int, program: Program) -> None:
         """Add to `program` what keeps a feature within its real range and precision."""
-        if len(self.values[place]):
-            program.confine(place, *self.values[place][[0, -1]], self.decimals[place])
+        if len(seen := self.values[place]):
+            program.confine(place, seen[0], seen[-1], self.decimals[place])
 
 
 def _decimals(values: np.ndarray) -> int | None:

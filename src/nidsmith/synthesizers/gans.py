@@ -29,7 +29,7 @@ class _Segment:
 
 @dataclass(frozen=True, eq=False)
 class SegmentProposer:
-    """Each segment gives its share of the rows. `columns` are the places of the features that are generated."""
+    """Each segment gives its share of the rows. `columns` are the places of the generated features."""
 
     segments: list[_Segment]
     generators: "list[Network]"
@@ -53,8 +53,8 @@ class SegmentProposer:
             own = np.flatnonzero(owner == place)
             noise = rng.uniform(-1, 1, (len(own), len(generator[0].weight) - self.labels.shape[1]))
             inputs = np.hstack([noise, np.tile(self.labels[place], (len(own), 1))], dtype=np.float32)
-            unit = expit(forward(generator, inputs, lambda hidden: np.maximum(hidden, 0)))  # type: ignore[arg-type]
-            rows[np.ix_(own, self.columns)] = segment.encoding.backward(
+            unit = expit(forward(generator, inputs, lambda hidden: np.maximum(hidden, 0)))
+            rows[own[:, None], self.columns] = segment.encoding.backward(
                 unit[:, : len(self.columns)] * segment.varies
             )
         return rows

@@ -109,7 +109,7 @@ class Program:
         constants = [-1 - place for place, value in enumerate(self._scratch) if not np.isnan(value)]
         slots = {operand: -1 - place for place, operand in enumerate(constants)}
         # Slots are reused as soon as they are free, which keeps them in the processor's cache.
-        free, count = [], len(slots)
+        free, count = list[int](), len(slots)
         for step, (_, *operands) in enumerate(self._code):
             if operands[0] < 0:
                 count += not free
@@ -178,7 +178,8 @@ def _execute(code: int, size: int, out: np.ndarray, a: np.ndarray, b: np.ndarray
     elif code == RAISE:
         for i in range(size): out[i] = a[i] if out[i] < a[i] else out[i]
     elif code == FLAG_ABOVE:
-        for i in range(size): out[i] += a[i] - b[i] > RELATIVE_TOLERANCE * min(abs(a[i]), abs(b[i])) + ABSOLUTE_TOLERANCE
+        for i in range(size):
+            out[i] += a[i] - b[i] > RELATIVE_TOLERANCE * min(abs(a[i]), abs(b[i])) + ABSOLUTE_TOLERANCE
     elif code == FLAG_NOT_FINITE:
         for i in range(size): out[i] += a[i] - a[i] != 0
     # fmt: on

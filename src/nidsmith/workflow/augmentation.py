@@ -33,8 +33,8 @@ def check_method(method: str) -> None:
 def augment_rare_classes(training: Flows, settings: TrainingSettings, method: str = AUTO) -> Augmentation:
     """Synthetic rows for the rare classes of `training`, by cross-validation within those rows.
 
-    "auto" tries the default method, SMOTE and a Wasserstein GAN, and keeps the best only if it beats class
-    weights alone beyond chance. A named method is kept unless it does worse beyond chance, and raises
+    "auto" tries the default method, SMOTE and a Wasserstein GAN, and keeps one only if it beats class
+    weights alone. A named method is kept unless it does worse beyond chance, and raises
     TrainingError if it diverges. The cost, about twenty small fits, does not grow with the table.
     """
     check_method(method)
@@ -56,11 +56,8 @@ def augment_rare_classes(training: Flows, settings: TrainingSettings, method: st
         raise contest.failures[0]
     chosen = _choose(trials, method)
     real = {name: training.observed().take(training.observed().is_class(name)) for name in names}
-    used = next(
-        c.method
-        for c in candidates
-        if c.method.name == (chosen.method if chosen else candidates[0].method.name)
-    )
+    methods = {candidate.method.name: candidate.method for candidate in candidates}
+    used = methods[chosen.method] if chosen else candidates[0].method
     qualities = {name: quality_of(used, rows, settings.seed) for name, rows in real.items()}
     result = Augmentation(
         rare,
@@ -88,12 +85,19 @@ def _candidates(method: str) -> list[Candidate]:
 
 
 def _choose(trials: list[Trial], method: str) -> Trial | None:
-    weighted = trials[1]
-    if method == AUTO:
-        passing = [t for t in trials if t.multiple and t.gain.low > 0 and t.macro_f1 > weighted.macro_f1]
-    else:
-        passing = [t for t in trials if t.multiple and t.gain.high >= 0]
-    return max(passing, key=lambda trial: trial.macro_f1, default=None)
+    weighted, made = trials[1], [trial for trial in trials if trial.multiple]
+    if method != AUTO:
+        return _best([trial for trial in made if trial.gain.high >= 0])
+    helping = [trial for trial in made if trial.gain.value > 0 and trial.macro_f1 > weighted.macro_f1]
+    # With few rows the best of several is often luck, so a rival must clearly beat the default method.
+    default = _best([trial for trial in helping if trial.method == DEFAULT_METHOD])
+    return (
+        _best([trial for trial in helping if not default or trial.gain.low > default.gain.value]) or default
+    )
+
+
+def _best(trials: list[Trial]) -> Trial | None:
+    return max(trials, key=lambda trial: trial.macro_f1, default=None)
 
 
 def _fallbacks(real: dict[str, Flows], candidates: list[Candidate]) -> list[str]:

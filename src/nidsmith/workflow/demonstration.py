@@ -55,6 +55,6 @@ def demo(out: PathLike = DEFAULT_FOLDER, *, seed: int = 0) -> Demo:
     write_capture(samples / "later.pcap", seed + 1, _LATER_SIZE)
     detection = detect(result.model, samples / "later.pcap", samples / "alerts.jsonl")
     steps = ("Run it on your own labelled flows: 'nidsmith run flows.csv --out results'.",)
-    shown = Demo(**vars(result) | {"next_steps": steps}, detection=detection)
+    shown = Demo(**vars(replace(result, next_steps=steps)), detection=detection)
     shown.write_report(out)
     return shown

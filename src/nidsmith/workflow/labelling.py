@@ -61,10 +61,10 @@ def label(
     `rules` is a TOML or JSON file, or its content. A flow that no rule matches keeps its label or, if it
     has none, gets the default. Fails if a rule needs a column that the input lacks.
     """
-    given = read_rules(rules)
     if out is not None:
         check_table_path(out)
         refuse_overwrite(out, [*as_items(inputs), rules, schema])
+    given = read_rules(rules)
     labels, matches, notes = Counter[str](), Counter[int](), list[str]()
     texts = pl.Series([rule.label for rule in given.rules], dtype=pl.String)
     times: list[Any] = []

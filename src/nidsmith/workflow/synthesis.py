@@ -66,7 +66,7 @@ class Synthesis(Result):
         if self.trials:
             sections.append(Section("Gain for a detector", [trials_table(self.trials)]))
         return Document(
-            f"Made {self.rows:,} {self.class_name} rows from {self.real_rows:,} real ones, with {self.method}",
+            f"Made {self.rows:,} {self.class_name} rows from {self.real_rows:,} real ones ({self.method})",
             f"Saved as {self.path}" if self.path else "",
             sections=[*sections, notes_section(self.notes)],
         )
