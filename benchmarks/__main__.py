@@ -9,6 +9,8 @@ SPEED = (
     "reading",
     "scoring",
     "fitting",
+    "synthesis",
+    "evasion",
     "metering",
     "latency",
     "commands",

@@ -8,9 +8,9 @@ import pandas as pd
 from ctgan import CTGAN
 
 if __name__ == "__main__":
-    source, out, seed, epochs, *counts = sys.argv[1:]
+    source, out, seed, *counts = sys.argv[1:]
     rows = pd.read_csv(source)
-    model = CTGAN(epochs=int(epochs))
+    model = CTGAN()
     model.set_random_state(int(seed))
     start = time.perf_counter()
     model.fit(rows, [name for name in rows if rows[name].nunique() <= 2])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_MAIN_SHARES = (0.25, 0.5, 0.75, 0.85, 0.95)
+_MAIN_SHARES = (0.25, 0.5, 0.75, 0.85, 0.95, 0.98)
 # The mean recall over classes that the main head may give up to make room for other heads.
 _RECALL_TOLERANCE = 0.003
 _MIN_ROWS_FOR_OWN_THRESHOLD = 20
@@ -20,7 +20,7 @@ def shared_thresholds(benign_scores: np.ndarray, shares: np.ndarray, false_alarm
     # no alarm here spends one.
     allowed = max(int(false_alarms * (rows + 1)) - heads, 0)
     thresholds = np.full(heads, np.inf)
-    totals = np.rint(allowed * np.cumsum(shares) / shares.sum()).astype(int)
+    totals = (allowed * (np.cumsum(shares) / np.cumsum(shares)[-1])).astype(int)
     # What ties keep one head from using goes to the next, and at last back to the first.
     for head, total in (*enumerate(totals), (0, allowed)):
         thresholds[head] = np.inf
