@@ -9,6 +9,7 @@ _PUBLIC = {
     "run": "workflow.main_job",
     "inspect": "workflow.inspection",
     "read_flows": "read.load",
+    "ReadOptions": "read.options",
     "train": "workflow.training",
     "evaluate": "workflow.evaluation",
     "synth": "workflow.synthesis",

@@ -159,6 +159,12 @@ def test_a_spreadsheets_days_are_times():
     assert flows.tags["time"][1] == datetime(2024, 1, 13, 11, 30)
 
 
+def test_addresses_are_ends_if_their_headings_say_so():
+    hosts = pl.format("10.0.0.{}", ROW % 9)
+    layout = read_flows(generic().with_columns(Client=hosts, Server=hosts, relay=hosts)).layout
+    assert (layout.heading_of("src_ip"), layout.heading_of("dst_ip")) == ("Client", "Server")
+
+
 def test_an_ambiguous_date_is_noted():
     assert "day first" in read_flows(generic().with_columns(time=pl.lit("01/02/2024"))).notes[0]
 

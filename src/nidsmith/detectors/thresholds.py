@@ -39,17 +39,19 @@ def budget_shares(
     """
     counts = np.bincount(labels, minlength=2)[1:]
 
-    def mean_recall(shares: np.ndarray) -> float:
+    def hits(shares: np.ndarray) -> np.ndarray:
         used = scores[: len(shares)]
         found = used > shared_thresholds(used[:, labels == 0], shares, false_alarms)[:, None]
-        hits = np.bincount(labels, found.any(axis=0), 2)[1:]
-        # One row more or less is noise, however small its class.
-        return float(np.mean(hits / np.maximum(counts, 100)))
+        return np.bincount(labels, found.any(axis=0), 2)[1:]
 
-    firsts = _MAIN_SHARES if guarded else (*_MAIN_SHARES, 1.0)
+    def lost_recall(shares: np.ndarray) -> float:
+        lost = alone - hits(shares)
+        # One row more or less is noise, however small its class.
+        return float(np.mean((lost - np.sign(lost)) / np.maximum(counts, 100)))
+
+    alone, firsts = hits(np.ones(1)), _MAIN_SHARES if guarded else (*_MAIN_SHARES, 1.0)
     choices = [np.array([first, *(1 - first) * weights / weights.sum()]) for first in firsts]
-    enough = mean_recall(np.ones(1)) - _RECALL_TOLERANCE
-    return next((shares for shares in choices if mean_recall(shares) >= enough), choices[-1])
+    return next((shares for shares in choices if lost_recall(shares) <= _RECALL_TOLERANCE), choices[-1])
 
 
 def class_margin(margins: np.ndarray, correct: np.ndarray, weights: np.ndarray, support: float) -> float:

@@ -21,6 +21,8 @@ _ADDRESS = (
     r"(?i)^\s*(\d{1,3}(\.\d{1,3}){3}([:/]\d+)?"
     r"|[0-9a-f]*::[0-9a-f:.]*|([0-9a-f]{1,4}[:-]){5,7}[0-9a-f]{1,4})\s*$"
 )
+_ADDRESSES = "it holds addresses"
+_ENDS = {"src_ip": ("client", "source", "src", "orig"), "dst_ip": ("server", "dest", "dst", "resp")}
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid|ip|mac|addr|address))$|[a-z](Id|ID|IP)$")
 _LABEL_NAME = re.compile(
     r"(?i)(^|[\W_])(label(s|led)?|attack(_?(cat|type|name))?|sub_?category)"
@@ -66,13 +68,20 @@ def infer(
                 columns[heading] = Column(heading, role, verdicts=verdicts)
         if reason:
             notes.append(f"{heading!r} is not a feature: {reason}.")
-        columns.setdefault(heading, Column(heading, role, heading if role == "feature" else ""))
+        name = heading if role == "feature" else _end_named(heading, columns) if reason == _ADDRESSES else ""
+        columns.setdefault(heading, Column(heading, role, name))
         if role == "feature":
             features.append(_feature(values))
     if not features:
         raise InputError(" ".join([f"{source} has no features.", *notes, "Name some with --schema."]))
     ordered = tuple(columns[heading] for heading in sample.columns)
     return Schema(UNKNOWN_METER, tuple(features)), replace(layout, columns=ordered), notes
+
+
+def _end_named(heading: str, columns: dict[str, Column]) -> str:
+    """Which end of a flow a column of addresses is, if its heading says so and that end is not taken."""
+    free = _ENDS.keys() - {column.name for column in columns.values()}
+    return next((end for end in free if key(heading).startswith(_ENDS[end])), "")
 
 
 def _find_labels(sample: pl.DataFrame, named: list[str]) -> tuple[str | None, str | None]:
@@ -124,7 +133,7 @@ def _role_by_content(column: pl.Series) -> tuple[Role, str]:
         return "ignored", "it is named like a second label"
     if values.dtype == pl.String:
         if _mostly(values, _ADDRESS):
-            return "identifier", "it holds addresses"
+            return "identifier", _ADDRESSES
         if _mostly(values, r"^\d\d?:\d\d"):
             return "ignored", "it holds times of day"
         if distinct > max(_FEW_ROWS, rows / 2) or distinct > MAX_CATEGORIES:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from nidsmith.evaluation.augmentation import CLASS_WEIGHTS, Augmentation, Trial
+from nidsmith.evaluation.augmentation import CLASS_WEIGHTS, NOTHING, Augmentation, Trial
 from nidsmith.evaluation.quality import MAX_AUC, MAX_COPIES, MIN_DISTANCE_RATIO, Quality
 from nidsmith.report.document import Answer, Block, HeatMap, Lines, Section, Table, Text
 from nidsmith.report.wording import listing, percent
 
 _WORST_COLUMNS = 3
+_BASELINES = {NOTHING: "doing nothing", CLASS_WEIGHTS: CLASS_WEIGHTS}
 _GANS = ("gan", "wgan", "wgan-gp", "cgan", "ctgan")
 
 
@@ -26,7 +27,7 @@ def augmentation_answer(augmentation: Augmentation) -> Answer:
     gans = [trial.mean_f1 for trial in made if trial.method in _GANS]
     simple = max((trial for trial in trials if trial.method not in _GANS), key=lambda trial: trial.mean_f1)
     if gans and max(gans) < simple.mean_f1:
-        scores += f" The GAN did worse than '{simple.method}'."
+        scores += f" The GAN did worse than {_BASELINES.get(simple.method, repr(simple.method))}."
     if chosen is None:
         return Answer(question, f"No, so none were kept. At best, {scores}", "None kept")
     kept = f"{sum(augmentation.added.values()):,} rows"

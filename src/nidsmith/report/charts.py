@@ -81,7 +81,7 @@ def _bars(figure: Figure, axes: Axes, chart: Bars) -> list:
 
 
 def _heat_map(figure: Figure, axes: Axes, chart: HeatMap) -> None:
-    figure.set_size_inches(7.5, 6.8)
+    figure.set_size_inches((7.5, 6.8) if chart.is_wide else (4.8, 4.2))
     names = [_label(name) for name in chart.names]
     figure.colorbar(axes.imshow(chart.values, cmap="RdBu_r", vmin=-1, vmax=1), shrink=0.7)
     axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)

@@ -56,6 +56,10 @@ class HeatMap:
     names: Sequence[str]
     values: Sequence[Sequence[float]]
 
+    @property
+    def is_wide(self) -> bool:
+        return len(self.names) > 15
+
 
 Chart = Lines | Bars | HeatMap
 Block = Text | Table | Chart

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nidsmith.errors import InputError
+from nidsmith.schema.schema import UNKNOWN_METER
 from nidsmith.table.flows import Flows
 
 MAX_CLASSES = 200
@@ -14,8 +15,12 @@ def require_labelled(flows: Flows) -> Flows:
     if not len(flows):
         raise InputError(f"{flows.source} has no rows.")
     if missing == len(flows):
+        texts = [f.name for f in flows.schema.features if f.kind == "category"]
+        hint = (
+            f" (its text columns are {texts[-5:]})" if texts and flows.schema.meter == UNKNOWN_METER else ""
+        )
         raise InputError(
-            f"{flows.source} has no labels. Name the label column with --label, or add labels with "
+            f"{flows.source} has no labels. Name the label column with --label{hint}, or add labels with "
             "'nidsmith label'."
         )
     if not missing:

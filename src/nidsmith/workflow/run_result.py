@@ -15,7 +15,7 @@ from nidsmith.report import health, robustness, scores
 from nidsmith.report.augmentation import augmentation_answer, augmentation_section
 from nidsmith.report.document import Answer, Document, Section, Text
 from nidsmith.report.provenance import importance_section, provenance_section
-from nidsmith.report.result import Result
+from nidsmith.report.result import Result, notes_section
 from nidsmith.robust.findings import Audit
 
 _STEPS_SHOWN = 3
@@ -56,7 +56,7 @@ class Run(Result):
 
     def summary(self) -> Document:
         paths = [Text(f"Model:  {self.model_path}"), Text(f"Report: {self.report_path}")]
-        return replace(self.document(), sections=[Section("Files", paths)])
+        return replace(self.document(), sections=[notes_section(self.notes), Section("Files", paths)])
 
     def document(self) -> Document:
         card, before, after = self.scores, self.audit_before, self.audit_after
