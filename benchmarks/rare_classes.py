@@ -25,7 +25,7 @@ BASELINES = ("class weights", "SMOTE")
 
 def models(train, seed):
     real, smote = train.take(train.is_class("Botnet")), Candidate(synthesizer("smote"), 4)
-    made = smote.method.fit(real, seed).sample(smote.rows_for(len(real)), seed)
+    made = smote.sample(smote.fit(real, seed), len(real), seed)
     for name, flows in zip(BASELINES, (train, concat([train, made])), strict=True):
         yield name, fit_model(flows, TrainingSettings(false_alarms=FALSE_ALARMS, seed=seed))
     for method in (DEFAULT_METHOD, AUTO):

@@ -4,10 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables import toy_flows
 
+from nidsmith.detectors import boost
 from nidsmith.detectors.settings import TrainingSettings
 from nidsmith.detectors.thresholds import class_margin, shared_thresholds
-from nidsmith.detectors.training import NOVELTY, fit_model, start_draft
+from nidsmith.detectors.training import NOVELTY, HeadPlan, fit_model, start_draft
 from nidsmith.evaluation.scorecard import score_flows
+from nidsmith.table.flows import concat
 
 
 @given(st.integers(0, 999), st.integers(1, 4), st.integers(1, 400), st.floats(0.001, 0.9))
@@ -34,6 +36,18 @@ def test_alarms_that_another_head_raises_cost_nothing():
     scores = np.tile(np.arange(999.0), (2, 1))
     first, second = shared_thresholds(scores, np.array([0.95, 0.05]), 0.02)
     assert first == second == pytest.approx(980)
+
+
+def test_each_fold_leaves_out_its_share_of_made_up_rows():
+    made, shares = toy_flows(1, {"scan": 400}), []
+
+    def fit(examples, seed):
+        shares.append(1 - examples.observed.mean())
+        return boost.fit(examples, seed)
+
+    flows = concat([toy_flows(), made.with_rows(made.to_array(), "synthetic")])
+    start_draft(flows, TrainingSettings()).with_heads(HeadPlan("main", "main", fit))
+    assert shares == pytest.approx([400 / 1860] * 5, abs=0.005)
 
 
 def test_a_class_threshold_cuts_where_weighted_false_alarms_begin():

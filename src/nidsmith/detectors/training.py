@@ -77,9 +77,12 @@ class Draft:
     def cross_fit(self, plans: Sequence[HeadPlan]) -> list[CrossFit]:
         examples, folds, seed = self.examples, self.folds, self.settings.seed
         numbers = np.unique(folds[folds >= 0])
+        # Made-up rows rest in turn too. At full strength against fewer real rows, they would raise every
+        # held-out score, and so the threshold.
+        rests = np.where(examples.observed, folds, np.arange(len(folds)) % FOLDS)
 
         def held_out(plan: HeadPlan, fold: int) -> np.ndarray:
-            return plan.fit(examples.take(folds != fold), seed).predict(examples.take(folds == fold).rows)
+            return plan.fit(examples.take(rests != fold), seed).predict(examples.take(folds == fold).rows)
 
         fits = []
         with open_executor() as pool, progress.task("Training", len(plans) * (len(numbers) + 1)) as advance:

@@ -12,25 +12,33 @@ from nidsmith.evaluation.quality import MAX_COMPARED_ROWS, MIN_HELD_OUT_ROWS, Qu
 from nidsmith.evaluation.trials import Answers, Bench
 from nidsmith.executors import open_executor
 from nidsmith.records import NOT_IN_JSON
-from nidsmith.synthesizers.base import Synthesizer
+from nidsmith.synthesizers.base import Fitted, Synthesizer
 from nidsmith.synthesizers.methods import synthesizer
-from nidsmith.table.flows import Flows
+from nidsmith.table.flows import Flows, concat
 from nidsmith.table.splits import split_flows
 
 NOTHING, CLASS_WEIGHTS = "none", "class weights"
-_MIN_ADDED_PER_MULTIPLE = 125
-_MAX_ADDED = 10_000
+_MIN_ADDED, _MAX_ADDED = 500, 10_000
+BRIDGED_BELOW = 100
 # Rare is under this share of the largest class, or under _FEW_ROWS and half of it; never over _MANY_ROWS.
 _RARE_SHARE, _FEW_ROWS, _MANY_ROWS = 0.05, 200, 5000
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """If `bridged`, a small class gets half from SMOTE, which fills the gaps between its few rows."""
+
     method: Synthesizer
     multiple: int
+    bridged: bool = False
 
-    def rows_for(self, real_rows: int) -> int:
-        return min(self.multiple * max(real_rows, _MIN_ADDED_PER_MULTIPLE), _MAX_ADDED)
+    def fit(self, real: Flows, seed: int) -> list[Fitted]:
+        bridge = [synthesizer("smote")] * (self.bridged and len(real) < BRIDGED_BELOW)
+        return [method.fit(real, seed) for method in (synthesizer(self.method, len(real)), *bridge)]
+
+    def sample(self, fits: Sequence[Fitted], real_rows: int, seed: int) -> Flows:
+        count = min(max(self.multiple * real_rows, int(_MIN_ADDED * self.multiple**0.5)), _MAX_ADDED)
+        return concat([fit.sample(count // len(fits), seed) for fit in fits])
 
 
 @dataclass(frozen=True)
@@ -115,10 +123,8 @@ class Contest:
     def _answers(self, fold: int, names: Sequence[str], candidates: Sequence[Candidate]) -> list[Answers]:
         """Candidates of one method share its fits, which see nothing of the fold that is scored."""
         seed, real = self.bench.settings.seed, [self.bench.real_rows(fold, name) for name in names]
-        fits = [(synthesizer(candidates[0].method, len(rows)).fit(rows, seed), len(rows)) for rows in real]
-        extras = (
-            [fit.sample(candidate.rows_for(count), seed) for fit, count in fits] for candidate in candidates
-        )
+        fits = [(candidates[0].fit(rows, seed), len(rows)) for rows in real]
+        extras = ([candidate.sample(own, count, seed) for own, count in fits] for candidate in candidates)
         return [self.bench.answer(fold, [self.fitted[fold], *extra], class_weights=True) for extra in extras]
 
     def _trial(self, method: str, multiple: int, verdicts: np.ndarray, names: Sequence[str]) -> Trial:

@@ -5,10 +5,17 @@ from dataclasses import replace
 from nidsmith.detectors.settings import TrainingSettings
 from nidsmith.detectors.training import Draft, start_draft
 from nidsmith.errors import InputError
-from nidsmith.evaluation.augmentation import Augmentation, Candidate, Contest, Trial, quality_of, rare_classes
+from nidsmith.evaluation.augmentation import (
+    BRIDGED_BELOW,
+    Augmentation,
+    Candidate,
+    Contest,
+    Trial,
+    quality_of,
+    rare_classes,
+)
 from nidsmith.evaluation.trials import Bench
 from nidsmith.report.wording import listing
-from nidsmith.synthesizers.base import Synthesizer
 from nidsmith.synthesizers.gans import WganGp
 from nidsmith.synthesizers.methods import synthesizer
 from nidsmith.synthesizers.names import AUGMENT_CHOICES, AUTO, DEFAULT_METHOD, NONE
@@ -56,15 +63,15 @@ def augment_rare_classes(training: Flows, settings: TrainingSettings, method: st
         raise contest.failures[0]
     chosen = _choose(trials, method)
     real = {name: training.observed().take(training.observed().is_class(name)) for name in names}
-    methods = {candidate.method.name: candidate.method for candidate in candidates}
-    used = methods[chosen.method] if chosen else candidates[0].method
-    qualities = {name: quality_of(used, rows, settings.seed) for name, rows in real.items()}
+    by_trial = {(candidate.method.name, candidate.multiple): candidate for candidate in candidates}
+    used = by_trial[chosen.method, chosen.multiple] if chosen else candidates[0]
+    qualities = {name: quality_of(used.method, rows, settings.seed) for name, rows in real.items()}
     result = Augmentation(
         rare,
         trials=tuple(trials),
         quality={name: quality for name, quality in qualities.items() if quality},
-        quality_method=used.name,
-        notes=(*map(str, contest.failures), *_fallbacks(real, candidates)),
+        quality_method=used.method.name,
+        notes=(*map(str, contest.failures), *_small_class_notes(real, candidates)),
     )
     return result if chosen is None else _with_rows(result, chosen, used, real, settings.seed)
 
@@ -79,7 +86,10 @@ def start_augmented(training: Flows, settings: TrainingSettings, augmentation: A
 
 def _candidates(method: str) -> list[Candidate]:
     if method != AUTO:
-        return [Candidate(synthesizer(method), multiple) for multiple in MULTIPLES]
+        return [
+            Candidate(synthesizer(method), multiple, bridged=method == DEFAULT_METHOD)
+            for multiple in MULTIPLES
+        ]
     rivals = [Candidate(rival, MULTIPLES[-1]) for rival in (synthesizer("smote"), _QUICK_GAN)]
     return _candidates(DEFAULT_METHOD) + rivals
 
@@ -100,21 +110,22 @@ def _best(trials: list[Trial]) -> Trial | None:
     return max(trials, key=lambda trial: trial.macro_f1, default=None)
 
 
-def _fallbacks(real: dict[str, Flows], candidates: list[Candidate]) -> list[str]:
-    return [
+def _small_class_notes(real: dict[str, Flows], candidates: list[Candidate]) -> list[str]:
+    notes = [
         f"{name} has too few rows for {method.name} in validation, so {DEFAULT_METHOD} stood in."
         for method in dict.fromkeys(candidate.method for candidate in candidates)
         for name, rows in real.items()
         if len(rows) * (FOLDS - 1) // FOLDS < method.min_rows
     ]
+    small = listing(name for name, rows in real.items() if len(rows) < BRIDGED_BELOW)
+    if small and candidates[0].bridged:
+        notes.append(f"With under {BRIDGED_BELOW} rows of {small}, {DEFAULT_METHOD} takes half from SMOTE.")
+    return notes
 
 
 def _with_rows(
-    result: Augmentation, chosen: Trial, method: Synthesizer, real: dict[str, Flows], seed: int
+    result: Augmentation, chosen: Trial, used: Candidate, real: dict[str, Flows], seed: int
 ) -> Augmentation:
-    added = {name: Candidate(method, chosen.multiple).rows_for(len(rows)) for name, rows in real.items()}
-    made = [
-        synthesizer(method, len(rows)).fit(rows, seed).sample(added[name], seed)
-        for name, rows in real.items()
-    ]
-    return replace(result, rows=concat(made), added=added, chosen=chosen)
+    made = {name: used.sample(used.fit(rows, seed), len(rows), seed) for name, rows in real.items()}
+    added = {name: len(rows) for name, rows in made.items()}
+    return replace(result, rows=concat([*made.values()]), added=added, chosen=chosen)
