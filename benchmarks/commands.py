@@ -1,14 +1,17 @@
 """Each command on flow files, and the same job as a Python call, at a small, the usual and a large size."""
 
 from dataclasses import replace
+from functools import partial
 
 import nidsmith
 from benchmarks.harness import Comparison, command, peer_script, scratch, tiled_cic, timed_call
 
 USUAL = 94_290
 SIZES = (USUAL // 10, USUAL, USUAL * 10)
+LONG_SECONDS = 30
 PEER = "pandas + scikit-learn"
-WITH_PEER = ("inspect", "train", "evaluate", "detect", "calibrate")
+WITH_LONG_SECONDS = 30
+PEER = ("inspect", "train", "evaluate", "detect", "calibrate")
 
 
 def forest_pipeline(job, path):
@@ -47,7 +50,7 @@ def run():
     model = trained_model()
     yield Comparison("`--help`", "", min((command("--help") for _ in range(3)), key=lambda t: t.seconds))
     # Compiled code and imports are paid for here, as a user pays for them once.
-    for name, (arguments, options) in jobs(model, tiled_cic(SIZES[0])).items():
+    for name, (arguments, options) in jobs(model, tiled_cic(2000)).items():
         getattr(nidsmith, name)(*arguments, **options)
     data = tiled_cic(100)
     ours = timed_job("detect", *jobs(model, data)["detect"])
@@ -56,6 +59,8 @@ def run():
         for rows in SIZES:
             arguments, options = jobs(model, tiled_cic(rows))[name]
             ours = timed_job(name, arguments, options)
-            api = timed_call(lambda: getattr(nidsmith, name)(*arguments, **options), repeats=1)  # noqa: B023
+            call = partial(getattr(nidsmith, name), *arguments, **options)
+            # The two differ only by start-up, which a long job hides.
+            api = timed_call(call, repeats=1) if ours.seconds < LONG_SECONDS else None
             peer = (PEER, forest_pipeline(name, tiled_cic(rows))) if name in WITH_PEER else ()
             yield Comparison(f"`{name}`", f"{rows:,} rows", ours, *peer, api=api)

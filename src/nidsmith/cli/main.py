@@ -1,5 +1,6 @@
 """The nidsmith command."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -48,3 +49,12 @@ def main(arguments: list[str] | None = None) -> None:
     except (NidsmithError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(_BAD_INPUT)
+
+
+def program() -> None:
+    """The installed command. Collecting among the libraries' long-lived objects would slow a short run."""
+    gc.set_threshold(100_000, 20, 100)
+    try:
+        main()
+    finally:
+        gc.freeze()
