@@ -18,6 +18,8 @@ from nidsmith.table.splits import split_flows
 
 # The subset's attack rows beside all 2,271,320 benign rows of the dataset.
 TRUE_BENIGN_SHARE = 0.9863
+# The forest has no threshold. This is about the rate that it comes to, for a like-for-like row.
+FOREST_FALSE_ALARMS = 0.0014
 
 
 def show(title, seeds):
@@ -62,8 +64,9 @@ def classes():
     names, results = list(flows.class_counts()), {}
     for seed in range(5):
         split, found = split_flows(flows, seed=seed), {}
-        for title, share in (("train", None), ("train --benign-share", TRUE_BENIGN_SHARE)):
-            nidsmith.train(split.train, scratch("classes.nids"), benign_share=share, seed=seed)
+        for options in ({}, {"false_alarms": FOREST_FALSE_ALARMS}, {"benign_share": TRUE_BENIGN_SHARE}):
+            title = f"train {options}"
+            nidsmith.train(split.train, scratch("classes.nids"), seed=seed, **options)
             scores = nidsmith.evaluate(
                 scratch("classes.nids"), split.test, benign_share=TRUE_BENIGN_SHARE
             ).scores

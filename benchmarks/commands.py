@@ -10,8 +10,7 @@ USUAL = 94_290
 SIZES = (USUAL // 10, USUAL, USUAL * 10)
 LONG_SECONDS = 30
 PEER = "pandas + scikit-learn"
-WITH_LONG_SECONDS = 30
-PEER = ("inspect", "train", "evaluate", "detect", "calibrate")
+WITH_PEER = ("inspect", "train", "evaluate", "detect", "calibrate")
 
 
 def forest_pipeline(job, path):
@@ -28,15 +27,16 @@ def trained_model():
 def jobs(model, data):
     """Each command's arguments and options."""
     saved, table = {"out": scratch("out.nids")}, {"out": scratch("out.csv")}
+    own_model = scratch(f"{data.stem}.nids")
     return {
         "inspect": ([data], {}),
-        "train": ([data], saved),
+        "train": ([data], {"out": own_model}),
         "evaluate": ([model, data], {}),
         "detect": ([model, data], table),
         "calibrate": ([model, data], saved),
         "synth": ([data], {"class_name": "Botnet", "rows": 10_000, **table}),
         "audit": ([model, data], {}),
-        "harden": ([model, data], saved),
+        "harden": ([own_model, data], saved),
         "run": ([data], {"out": scratch("run")}),
     }
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables import toy_flows
 
-from nidsmith.detectors import boost
+from nidsmith.detectors import boost, training
 from nidsmith.detectors.settings import TrainingSettings
 from nidsmith.detectors.thresholds import class_margin, shared_thresholds
 from nidsmith.detectors.training import NOVELTY, HeadPlan, fit_model, start_draft
@@ -48,6 +48,14 @@ def test_each_fold_leaves_out_its_share_of_made_up_rows():
     flows = concat([toy_flows(), made.with_rows(made.to_array(), "synthetic")])
     start_draft(flows, TrainingSettings()).with_heads(HeadPlan("main", "main", fit))
     assert shares == pytest.approx([400 / 1860] * 5, abs=0.005)
+
+
+@pytest.mark.parametrize(("budget", "held_out"), [(0.2, 300), (0.1, 1200)])
+def test_a_large_table_holds_out_one_fold_if_that_is_ample(monkeypatch, budget, held_out):
+    monkeypatch.setattr(training, "_MANY_ROWS", 1000)
+    model = fit_model(toy_flows(), TrainingSettings(false_alarms=budget))
+    assert model.provenance.calibration.benign_rows == held_out
+    assert score_flows(model, toy_flows(1)).metrics.false_alarm_rate.value < 1.3 * budget
 
 
 def test_a_class_threshold_cuts_where_weighted_false_alarms_begin():

@@ -25,7 +25,6 @@ def edge_rows(trees, special):
     columns = []
     for feature in range(5):
         cuts = trees.threshold[(trees.feature == feature) & (np.abs(trees.threshold) < 1e38)]
-        cuts = cuts[np.abs(cuts) > 1e-30]
         near = [np.nextafter(cuts, np.float32(side)) for side in (np.inf, -np.inf)]
         columns.append(random.choice(np.concatenate([cuts, *near, np.resize(special, len(cuts))]), 9001))
     return np.column_stack(columns).astype(np.float32)

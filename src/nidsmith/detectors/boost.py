@@ -1,16 +1,18 @@
 """Gradient-boosted trees: one ensemble tells attack from benign, a second names the attack."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.examples import Examples, thinned
 from nidsmith.detectors.tree_import import from_lightgbm
 from nidsmith.detectors.trees import TreeEnsemble
 from nidsmith.errors import TrainingError
 
 ROUNDS = 150
 _MIN_FEATURES = 8
+_MAX_NAMED_ROWS = 75_000
 PARAMETERS = {
     "learning_rate": 0.15,
     "num_leaves": 31,
@@ -34,8 +36,8 @@ def boost_trees(
 ) -> TreeEnsemble:
     """Run LightGBM, by default for the log-odds of a yes-or-no target. `parameters` are LightGBM's."""
     try:
-        import lightgbm
-    except OSError as error:
+        from lightgbm import Dataset, train
+    except (OSError, ImportError) as error:  # A thread that waited on a failed import gets the second.
         raise TrainingError(
             f"LightGBM cannot load a system library ({error}). Install OpenMP: 'apt install libgomp1' on "
             "Debian and Ubuntu, 'dnf install libgomp' on Fedora, 'brew install libomp' on macOS."
@@ -43,8 +45,8 @@ def boost_trees(
     settings: dict[str, Any] = {"objective": "binary", **PARAMETERS, "seed": seed, **parameters}
     # A narrow table has no features to spare.
     settings["feature_fraction"] = min(1.0, max(settings["feature_fraction"], _MIN_FEATURES / rows.shape[1]))
-    data = lightgbm.Dataset(rows, targets.astype(np.float32), weight=weights)
-    return from_lightgbm(lightgbm.train(settings, data, rounds))
+    data = Dataset(rows, targets.astype(np.float32), weight=weights)
+    return from_lightgbm(train(settings, data, rounds))
 
 
 def fit(examples: Examples, seed: int) -> TreeEnsemble:
@@ -54,6 +56,9 @@ def fit(examples: Examples, seed: int) -> TreeEnsemble:
 def fit_namer(examples: Examples, seed: int) -> TreeEnsemble:
     """One output for each attack class. Fitted on attack rows alone, and run on alerts alone."""
     attacks = examples.take(examples.labels > 0)
+    if len(attacks) > _MAX_NAMED_ROWS:
+        kept, weights = thinned(attacks, _MAX_NAMED_ROWS, np.random.default_rng(seed))
+        attacks = replace(attacks, rows=attacks.rows[kept], labels=attacks.labels[kept], weights=weights)
     return boost_trees(
         attacks.rows,
         attacks.labels - 1,

@@ -60,3 +60,16 @@ def examples_from(flows: Flows, schema: Schema, classes: tuple[str, ...], balanc
     # Leaf penalties are set for weights of 1 and up.
     weights /= weights.min()
     return Examples(schema, classes, flows.to_array(schema, np.float32), labels, weights, observed)
+
+
+def thinned(examples: Examples, limit: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """About `limit` row numbers at most, shuffled, with weights that make up for the rows left out.
+
+    Only the largest classes lose rows.
+    """
+    counts = np.bincount(examples.labels)
+    ascending = np.sort(counts)
+    room = (limit - np.cumsum(ascending) + ascending) / np.arange(len(counts), 0, -1)
+    chance = np.minimum(room.max() / np.maximum(counts, 1), 1.0)[examples.labels]
+    kept = rng.permutation(np.flatnonzero(rng.random(len(examples)) < chance))
+    return kept, (examples.weights[kept] / chance[kept]).astype(np.float32)

@@ -11,9 +11,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.examples import Examples, thinned
 from nidsmith.detectors.knn_search import LEAF, add_votes, leaf_order
-from nidsmith.detectors.scaled import Inputs, ScaledScorer, require_weights, thinned
+from nidsmith.detectors.scaled import Inputs, ScaledScorer, require_weights
 from nidsmith.detectors.scorer import require, require_array
 from nidsmith.executors import core_count
 

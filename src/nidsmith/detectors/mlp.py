@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.scaled import Inputs, ScaledScorer, require_weights, softmax, thinned
+from nidsmith.detectors.examples import Examples, thinned
+from nidsmith.detectors.scaled import Inputs, ScaledScorer, require_weights, softmax
 
 HIDDEN = (64, 32)
 LEAK = 0.1

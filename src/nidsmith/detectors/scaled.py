@@ -109,16 +109,3 @@ def require_weights(name: str, array: np.ndarray, dtype: type, *shape: int | Non
 def softmax(scores: np.ndarray) -> np.ndarray:
     raised = np.exp(scores - scores.max(axis=1, keepdims=True))
     return raised / raised.sum(axis=1, keepdims=True)
-
-
-def thinned(examples: Examples, limit: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """About `limit` row numbers at most, shuffled, with weights that make up for the rows left out.
-
-    Only the largest classes lose rows.
-    """
-    counts = np.bincount(examples.labels)
-    ascending = np.sort(counts)
-    room = (limit - np.cumsum(ascending) + ascending) / np.arange(len(counts), 0, -1)
-    chance = np.minimum(room.max() / np.maximum(counts, 1), 1.0)[examples.labels]
-    kept = rng.permutation(np.flatnonzero(rng.random(len(examples)) < chance))
-    return kept, (examples.weights[kept] / chance[kept]).astype(np.float32)

@@ -9,8 +9,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.scaled import Inputs, ScaledScorer, require_weights, softmax, thinned
+from nidsmith.detectors.examples import Examples, thinned
+from nidsmith.detectors.scaled import Inputs, ScaledScorer, require_weights, softmax
 from nidsmith.detectors.scorer import require
 
 MAX_ROWS = 100_000

@@ -24,6 +24,8 @@ from nidsmith.table.labelled import require_trainable
 from nidsmith.table.splits import assign_folds
 
 FOLDS = 4
+# From this many rows on, one fold sets the thresholds if it can be expected to hold this many false alarms.
+_MANY_ROWS, _AMPLE_ALARMS = 200_000, 50
 Fit = Callable[[Examples, int], Scorer]
 
 
@@ -157,13 +159,21 @@ class Draft:
         )
 
 
+def _held_out_folds(flows: Flows, settings: TrainingSettings) -> np.ndarray:
+    """A large table is fitted twice instead of five times, unless single classes need thresholds too."""
+    folds = assign_folds(flows, FOLDS, settings.seed)
+    alarms = (flows.is_class(flows.benign) & (folds == 0)).sum() * settings.false_alarms
+    is_ample = len(flows) >= _MANY_ROWS and alarms >= _AMPLE_ALARMS and settings.benign_share is None
+    return np.where(folds > 0, -1, folds) if is_ample else folds
+
+
 def start_draft(flows: Flows, settings: TrainingSettings) -> Draft:
     """Fit the main head and the namer. From benign rows alone, fit a novelty head instead."""
     flows = require_trainable(flows)
     classes = tuple(flows.class_counts())
     schema = with_categories(flows.schema, flows.features)
     examples = examples_from(flows, schema, classes, settings.class_weights)
-    draft = Draft(flows, settings, examples, assign_folds(flows, FOLDS, settings.seed))
+    draft = Draft(flows, settings, examples, _held_out_folds(flows, settings))
     if len(classes) == 1:
         return draft.with_heads(NOVELTY)
     detector = import_module(f"nidsmith.detectors.{settings.detector}")

@@ -7,6 +7,9 @@ import numpy as np
 
 from nidsmith.detectors.trees import TreeEnsemble
 
+# LightGBM reads values up to this size as zero, and puts the thresholds around zero exactly there.
+_LIGHTGBM_ZERO = float(np.float32(1e-35))
+
 
 class Tree(NamedTuple):
     """Nodes in any order, the root first. Rows at or below the threshold go left; a leaf's left is -1."""
@@ -72,6 +75,7 @@ def _lightgbm_tree(block: str, output: int) -> Tree:
     # Leaf i is written as ~i.
     left, right = (np.where(c < 0, inner + ~c, c) for c in (numbers("left_child"), numbers("right_child")))
     threshold, decision = numbers("threshold", float), numbers("decision_type")
+    threshold[threshold == -_LIGHTGBM_ZERO] = np.nextafter(-_LIGHTGBM_ZERO, -np.inf)
     # A feature without NaN in training has no default side: LightGBM then reads NaN as zero.
     nan_right = np.where(decision & 8, (decision & 2) == 0, threshold < 0)
     return Tree(

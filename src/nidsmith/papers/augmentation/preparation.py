@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -102,7 +103,7 @@ def _describe(clean: Flows, dropped: int, published: dict[str, Any]) -> Dataset:
         extent = "full"
     benign = max(full["Benign"], counts[clean.benign])
     share = benign / (benign + len(clean) - counts[clean.benign])
-    return Dataset(clean.source, extent, dropped, labels, grouping, counts, share, clean.notes)
+    return Dataset(Path(clean.source).name, extent, dropped, labels, grouping, counts, share, clean.notes)
 
 
 def _fifth_of_each_class(flows: Flows, seed: int) -> np.ndarray:

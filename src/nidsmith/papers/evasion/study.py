@@ -33,7 +33,7 @@ def study_evasion(
     runs = {kind: [contests[kind, seed] for seed in seeds] for kind in DETECTORS}
     return EvasionReproduction(
         settings,
-        [flows.source for flows in (train, *tests.values())],
+        [Path(flows.source).name for flows in (train, *tests.values())],
         preprocessing,
         {kind: _by_part([run.scores for run in runs[kind]]) for kind in DETECTORS},
         {kind: _by_part([run.retrained_scores for run in runs[kind]]) for kind in settings.detectors},
