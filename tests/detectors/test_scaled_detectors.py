@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.svm import SVC
 
 from nidsmith.detectors import knn, mlp, svm
-from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.scaled import Inputs, thinned
+from nidsmith.detectors.examples import Examples, thinned
+from nidsmith.detectors.scaled import Inputs
 from nidsmith.errors import ModelFileError
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema

@@ -37,7 +37,12 @@ def catches_answer(card: Scorecard) -> Answer:
     if card.overlap:
         text += f" {percent(card.overlap.share)} of the test rows also occur in training"
         rest = card.overlap.metrics_without
-        text += f"; without them it alerts on {percent(rest.detection_rate.value)}." if rest.rows else "."
+        if rest.rows:
+            text += (
+                f"; the others give {percent(rest.detection_rate.value)} at "
+                f"{percent(rest.false_alarm_rate.value)}"
+            )
+        text += "."
     return Answer(question, text, f"{percent(metrics.detection_rate.value)} of attack flows")
 
 
