@@ -112,6 +112,16 @@ def test_a_restarted_follower_appends_unless_the_file_does_not_fit(zeek_model, l
     assert (tmp_path / f"{name}.1").read_text() == "something else"
 
 
+@pytest.mark.parametrize("ending", ["\n", ""])
+def test_the_last_line_is_scored_and_no_empty_one_is_made_up(zeek_model, log, ending):
+    reading, writing = os.pipe()
+    os.write(writing, (log[0] + log[1][0] + log[1][1].rstrip("\n") + ending).encode())
+    os.close(writing)
+    with os.fdopen(reading, "rb") as pipe:
+        result = nidsmith.detect(zeek_model, pipe)
+    assert (result.rows, result.notes) == (2, ())
+
+
 def test_several_logs_are_followed_together(zeek_model, log, tmp_path):
     paths = [tmp_path / "a.log", tmp_path / "b.log"]
     for path in paths:

@@ -65,6 +65,10 @@ class LineReader:
         self._line += block.count(b"\n")
         return _noted(converter, chunk, tally)
 
+    def finish(self) -> Flows | None:
+        """The flow of a last line that has no line feed."""
+        return self.feed(b"\n") if self._held else None
+
 
 def _has_a_row(block: bytes) -> bool:
     lines = [line for line in block.split(b"\n", 100) if line.strip() and not line.startswith(b"#")]

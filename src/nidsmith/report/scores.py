@@ -61,7 +61,7 @@ def false_alarms_answer(card: Scorecard) -> Answer:
     if metrics.detection_rate.value > 0:
         text += (
             f" If {percent(metrics.benign_share)} of your traffic is benign, "
-            f"{percent(metrics.precision_at_share.value)} of alerts are real."
+            f"{percent_with_interval(metrics.precision_at_share)} of alerts are real."
         )
     return Answer(question, text, f"{per_million.value:,.0f} per million")
 

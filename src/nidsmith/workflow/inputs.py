@@ -128,7 +128,9 @@ def _read_chunks(
     elif like is None or not live or head.startswith(_BINARY_STARTS):
         yield from stream_flows(as_stream(chunks), options, like)
     else:
-        yield from map(LineReader(name, options, like).feed, chain(chunks, [b"\n"]))
+        reader = LineReader(name, options, like)
+        yield from map(reader.feed, chunks)
+        yield reader.finish()
 
 
 def _read_capture(
