@@ -63,6 +63,12 @@ def test_synth_writes_the_inputs_own_columns(nidsmith_command, tmp_path):
     )
 
 
+def test_a_class_of_identical_rows_is_no_obstacle():
+    table = pl.concat([toy_table(sizes={"benign": 300}), *[toy_table(sizes={"scan": 1})] * 30])
+    assert nidsmith.synth(table, "scan", 5).table.height == 5
+    assert nidsmith.train(table, augment="trees").provenance.rows["scan"] == 30
+
+
 def test_an_unknown_class_gets_the_choices():
     with pytest.raises(nidsmith.InputError, match="benign, flood and scan"):
         nidsmith.synth(toy_table(), "worm", 5)

@@ -15,7 +15,7 @@ from nidsmith.records import NOT_IN_JSON
 from nidsmith.synthesizers.base import Fitted, Synthesizer
 from nidsmith.synthesizers.methods import synthesizer
 from nidsmith.table.flows import Flows, concat
-from nidsmith.table.splits import split_flows
+from nidsmith.table.splits import assign_folds
 
 NOTHING, CLASS_WEIGHTS = "none", "class weights"
 _MIN_ADDED, _MAX_ADDED = 500, 10_000
@@ -144,8 +144,10 @@ class Contest:
 def quality_of(method: Synthesizer, real: Flows, seed: int) -> Quality | None:
     """Fit on four fifths of one class and compare with the other fifth. None if that is too few rows."""
     rng = np.random.default_rng(seed)
-    parts = split_flows(real.take(rng.permutation(len(real))[: 5 * MAX_COMPARED_ROWS]), "random", seed)
-    if len(parts.test) < MIN_HELD_OUT_ROWS or len(parts.train) < method.min_rows:
+    sample = real.take(rng.permutation(len(real))[: 5 * MAX_COMPARED_ROWS])
+    is_held_out = assign_folds(sample, 5, seed) == 0
+    training, held_out = sample.take(~is_held_out), sample.take(is_held_out)
+    if len(held_out) < MIN_HELD_OUT_ROWS or len(training) < method.min_rows:
         return None
-    made = method.fit(parts.train, seed).sample(MAX_COMPARED_ROWS, seed)
-    return measure_quality(real.schema, made.to_array(), parts.train.to_array(), parts.test.to_array(), seed)
+    made = method.fit(training, seed).sample(MAX_COMPARED_ROWS, seed)
+    return measure_quality(real.schema, made.to_array(), training.to_array(), held_out.to_array(), seed)

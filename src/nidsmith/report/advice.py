@@ -20,7 +20,7 @@ def next_steps(
     if scores.overlap and scores.overlap.share >= _NOTABLE_OVERLAP:
         yield "Test again on rows that are not in training."
     if leaking := [leak.column for leak in leaks if leak.role == "feature"]:
-        yield f"Check {listing(leaking, 3)}: one column alone gives the label away, perhaps only in this data."
+        yield f"Check {listing(leaking, 3)}: alone, each gives the label away, perhaps only in this data."
     if scores.over_budget:
         yield "Run 'nidsmith calibrate' on recent benign traffic, to bring false alarms back to the budget."
     elif calibration.notes:
