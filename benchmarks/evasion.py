@@ -4,10 +4,10 @@ Both attack the same scikit-learn models under the same mask. HopSkipJump's rows
 not valid flows. It takes seconds for each row, so the two are compared on a sample.
 """
 
+import json
 import warnings
 from collections.abc import Iterator
 
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
@@ -67,13 +67,15 @@ def run() -> Iterator[Comparison]:
         timing, note = audited(model, test, dos, seeds=3)
         yield Comparison(f"audit, {name}", f"{len(dos):,} DoS rows", timing, note=note)
 
-        model_file, rows_file = scratch(f"plain-{name}.joblib"), scratch("dos-rows.npz")
-        joblib.dump(model[-1], model_file)
-        mask = np.isin(model[:-1].get_feature_names_out(), list(movable)).astype(np.float32)
+        arrays, prepare = scratch("dos-rows.npz"), model[:-1].transform
         np.savez(
-            rows_file, rows=model[:-1].transform(frame(test.take(dos[:sample]))).astype(np.float32), mask=mask
+            arrays,
+            training=prepare(frame(train)),
+            labels=1 - train.is_class("Normal"),
+            rows=prepare(frame(test.take(dos[:sample]))).astype(np.float32),
+            mask=np.isin(model[:-1].get_feature_names_out(), list(movable)).astype(np.float32),
         )
-        peer = peer_script("hop_skip_jump", model_file, rows_file).json()
+        peer = peer_script("hop_skip_jump", name, json.dumps(classifier.get_params()), arrays).json()
         timing, note = audited(model, test, dos[:sample], seeds=1)
         note += f"; HopSkipJump leaves {peer['survived']:.1%}"
         yield Comparison(

@@ -1,15 +1,20 @@
-"""ART's HopSkipJump with its default settings: MODEL ROWS. Prints its time and how many rows still alert."""
+"""ART's HopSkipJump with its default settings: KIND PARAMETERS ARRAYS.
+
+It fits the same seeded model again, and prints the attack's time and the share of rows that still alert.
+"""
 
 import json
 import sys
 import time
 
-import joblib
 import numpy as np
 from art.attacks.evasion import HopSkipJump
 from art.estimators.classification import SklearnClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.neural_network import MLPClassifier
 
-model, given = joblib.load(sys.argv[1]), np.load(sys.argv[2])
+kind, given = {"forest": RandomForestClassifier, "network": MLPClassifier}[sys.argv[1]], np.load(sys.argv[3])
+model = kind(**json.loads(sys.argv[2])).fit(given["training"], given["labels"])
 rows = given["rows"][model.predict(given["rows"]) == 1]
 np.random.seed(0)
 start = time.perf_counter()
