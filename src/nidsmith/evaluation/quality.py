@@ -81,7 +81,8 @@ def measure_quality(
     rng, valid = np.random.default_rng(seed), float(is_valid(schema, synthetic).mean())
     synthetic, held_out = (rng.permutation(rows)[:MAX_COMPARED_ROWS] for rows in (synthetic, held_out))
     seen, scaling = row_keys(training), Scaling.fit(training)
-    varied = _most_varied(schema, training)
+    varied, scaled_training = _most_varied(schema, training), scaling.forward(training)
+    finite_real, finite_made = _finite(held_out), _finite(synthetic)
     return Quality(
         training_rows=len(training),
         held_out_rows=len(held_out),
@@ -90,15 +91,13 @@ def measure_quality(
         auc=_auc(held_out[: len(synthetic)], synthetic[: len(held_out)], seed),
         copies=float(np.isin(row_keys(synthetic), seen).mean()),
         real_copies=float(np.isin(row_keys(held_out), seen).mean()),
-        distance=_median_distance(scaling.forward(synthetic), scaling.forward(training)),
-        real_distance=_median_distance(scaling.forward(held_out), scaling.forward(training)),
+        distance=_median_distance(scaling.forward(synthetic), scaled_training),
+        real_distance=_median_distance(scaling.forward(held_out), scaled_training),
         column_distances={
             feature.name: _column_distance(real, made, feature.kind == "category")
-            for feature, real, made in zip(
-                schema.features, _finite(held_out).T, _finite(synthetic).T, strict=True
-            )
+            for feature, real, made in zip(schema.features, finite_real.T, finite_made.T, strict=True)
         },
-        correlations=_correlations(schema, _finite(held_out), _finite(synthetic), varied),
+        correlations=_correlations(schema, finite_real, finite_made, varied),
         distributions=[
             Distribution(
                 schema.names[p], _LEVELS.tolist(), _quantiles(held_out[:, p]), _quantiles(synthetic[:, p])

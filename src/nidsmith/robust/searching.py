@@ -12,9 +12,6 @@ from nidsmith.robust.trial import Donors, Search, Trial
 # Each starts from the unchanged rows, so that they can be compared.
 OPENING_SEARCHES: dict[str, Search] = {"borrowed": borrowed.search, "gan": gan.search}
 _BRIEF_ROUNDS = 6
-_STRETCH_ROUNDS, _MOST_STRETCHES = 12, 12
-# The guided search goes on while a stretch evades more than this share of the rows.
-_PROGRESS = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +32,13 @@ def run_searches(
         search(trial, random)
         evaded_by[name] = int(trial.evaded.sum())
         worst.adopt(trial)
-    _search_while_it_pays(worst, random)
+    guided.search(worst, random)
     return Outcome(worst, evaded_by | {"guided": int(worst.evaded.sum())})
-
-
-def _search_while_it_pays(trial: Trial, random: np.random.Generator) -> None:
-    guided.search(trial, random, _STRETCH_ROUNDS)
-    for _ in range(_MOST_STRETCHES):
-        before = trial.evaded.sum()
-        guided.search(trial, random, _STRETCH_ROUNDS)
-        if trial.evaded.sum() - before <= _PROGRESS * len(trial.room):
-            return
 
 
 def search_briefly(trial: Trial, random: np.random.Generator) -> None:
     borrowed.search(trial, random)
-    guided.search(trial, random, _BRIEF_ROUNDS)
+    guided.descend(trial, random, _BRIEF_ROUNDS)
 
 
 def search_again(earlier: Trial, room: Room, random: np.random.Generator) -> Trial:

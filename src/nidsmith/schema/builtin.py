@@ -26,9 +26,8 @@ def builtin_schema(meter: str) -> Schema:
 def described_features(meter: str) -> dict[str, dict[str, Any]]:
     """A meter may extend another, without some of its features."""
     described = read_settings(_FOLDER / "meters" / f"{meter}.toml")
-    features = (described_features(described["extends"]) if "extends" in described else {}) | described[
-        "features"
-    ]
+    inherited = described_features(described["extends"]) if "extends" in described else {}
+    features = inherited | described["features"]
     return {name: feature for name, feature in features.items() if name not in described.get("without", ())}
 
 

@@ -62,7 +62,8 @@ def augment_rare_classes(training: Flows, settings: TrainingSettings, method: st
     if contest.failures and method != AUTO:
         raise contest.failures[0]
     chosen = _choose(trials, method)
-    real = {name: training.observed().take(training.observed().is_class(name)) for name in names}
+    observed = training.observed()
+    real = {name: observed.take(observed.is_class(name)) for name in names}
     by_trial = {(candidate.method.name, candidate.multiple): candidate for candidate in candidates}
     used = by_trial[chosen.method, chosen.multiple] if chosen else candidates[0]
     qualities = {name: quality_of(used.method, rows, settings.seed) for name, rows in real.items()}

@@ -13,6 +13,7 @@ from nidsmith.evaluation.augmentation import Candidate, Contest, Trial, quality_
 from nidsmith.evaluation.quality import MIN_HELD_OUT_ROWS, Quality
 from nidsmith.evaluation.trials import Bench
 from nidsmith.files import PathLike, refuse_overwrite
+from nidsmith.read.catalog import key
 from nidsmith.read.load import Data, ReadOptions, as_items
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.augmentation import quality_blocks, quality_charts, trials_table
@@ -141,7 +142,7 @@ def _as_class(flows: Flows, wanted: str) -> tuple[str, Flows]:
     found = {
         column: flows.tags[column].drop_nulls().unique().sort().to_list() for column in ("class", "label")
     }
-    for spelling in (str, _plain):
+    for spelling in (str, key):
         for column, names in found.items():
             matches = [name for name in names if spelling(name) == spelling(wanted)]
             if len(matches) == 1:
@@ -155,11 +156,6 @@ def _as_class(flows: Flows, wanted: str) -> tuple[str, Flows]:
         f"--class is {wanted!r}, but {flows.source} has no such rows. Choose one of the classes "
         f"{listing(found['class'], 20)}{f', or of the labels {listing(others, 30)}' if others else ''}."
     )
-
-
-def _plain(name: str) -> str:
-    """Without case and punctuation, which copies of a dataset mangle."""
-    return "".join(letter for letter in name.casefold() if letter.isalnum())
 
 
 def _gain(flows: Flows, name: str, method: Synthesizer, settings: TrainingSettings) -> tuple[Trial, ...]:

@@ -4,13 +4,24 @@ import numpy as np
 
 from nidsmith.robust.trial import Trial
 
-_ROUNDS = 24
+_STRETCH_ROUNDS, _MOST_STRETCHES = 12, 12
+# The search goes on while a stretch evades more than this share of the rows.
+_PROGRESS = 0.002
 _LEAST_TRIES, _MOST_TRIES = 6, 48
 # As rows fall, the queries that they would have had go to those that remain.
 _TRIES_PER_ROUND = 4000
 
 
-def search(trial: Trial, random: np.random.Generator, rounds: int = _ROUNDS) -> None:
+def search(trial: Trial, random: np.random.Generator) -> None:
+    descend(trial, random, _STRETCH_ROUNDS)
+    for _ in range(_MOST_STRETCHES):
+        before = trial.evaded.sum()
+        descend(trial, random, _STRETCH_ROUNDS)
+        if trial.evaded.sum() - before <= _PROGRESS * len(trial.room):
+            return
+
+
+def descend(trial: Trial, random: np.random.Generator, rounds: int) -> None:
     for _ in range(rounds):
         rows = trial.open
         if not len(rows):
