@@ -4,10 +4,10 @@ import numpy as np
 
 import nidsmith
 from benchmarks.harness import scratch
-from nidsmith.capture.pcap_writer import SIMULATED, write_header, write_packets
-from nidsmith.capture.simulate import simulate
+from nidsmith.capture.simulator.pcap_writer import SIMULATED, write_header, write_packets
+from nidsmith.capture.simulator.simulate import simulate
+from nidsmith.commands.demo import write_sample
 from nidsmith.files import atomic_writer
-from nidsmith.workflow.sample import write_sample
 
 WHOLE_PACKETS = 65535
 ROUND_SECONDS = 60

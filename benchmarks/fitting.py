@@ -19,7 +19,7 @@ from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.detectors.mlp import HIDDEN
 from nidsmith.detectors.scaled import Inputs
 from nidsmith.detectors.tree import MAX_DEPTH
-from nidsmith.read.load import read_flows
+from nidsmith.io.load import read_flows
 
 SIZES = (10_000, 100_000)
 

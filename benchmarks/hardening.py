@@ -7,11 +7,11 @@ import numpy as np
 
 import nidsmith
 from benchmarks.harness import CIC_SUBSET, DATA, scratch
-from nidsmith.detectors.settings import TrainingSettings
 from nidsmith.detectors.training import NOVELTY, start_draft
-from nidsmith.robust.audit import audit_model, audit_target
-from nidsmith.robust.hardening import harden_draft
-from nidsmith.robust.target import ModelTarget
+from nidsmith.model.settings import TrainingSettings
+from nidsmith.robustness.audit import audit_model, audit_target
+from nidsmith.robustness.hardening.hardening import harden_draft
+from nidsmith.robustness.target import ModelTarget
 from nidsmith.schema.threat_files import load_threat_model
 from nidsmith.table.splits import assign_folds
 

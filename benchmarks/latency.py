@@ -12,8 +12,8 @@ import polars as pl
 import nidsmith
 from benchmarks.captures import WHOLE_PACKETS, sample_model
 from benchmarks.harness import NIDSMITH, Comparison, Timing
-from nidsmith.capture.pcap_writer import write_header, write_packets
-from nidsmith.capture.simulate import simulate
+from nidsmith.capture.simulator.pcap_writer import write_header, write_packets
+from nidsmith.capture.simulator.simulate import simulate
 
 RATE = 100_000
 SECONDS = 10

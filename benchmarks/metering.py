@@ -5,7 +5,7 @@ from functools import partial
 import nidsmith
 from benchmarks.captures import flood_capture, sample_model, tiled_capture
 from benchmarks.harness import Comparison, command, peer_script, scratch, timed_call
-from nidsmith.capture.pcap_writer import HEADERS_ONLY
+from nidsmith.capture.simulator.pcap_writer import HEADERS_ONLY
 from nidsmith.executors import core_count
 
 PACKETS = 5_000_000

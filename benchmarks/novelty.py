@@ -6,9 +6,9 @@ KDDTrain+ alone is used. Its attack types are dealt into four groups, and each g
 import numpy as np
 
 from benchmarks.harness import DATA
-from nidsmith.detectors.settings import TrainingSettings
 from nidsmith.detectors.training import NOVELTY, start_draft
-from nidsmith.read.load import read_flows
+from nidsmith.io.load import read_flows
+from nidsmith.model.settings import TrainingSettings
 from nidsmith.table.splits import split_flows
 
 GROUPS = 4

@@ -8,12 +8,12 @@ from scipy import stats
 
 import nidsmith
 from benchmarks.harness import CIC_SUBSET
-from nidsmith.detectors.settings import TrainingSettings
 from nidsmith.detectors.training import fit_model
 from nidsmith.evaluation.augmentation import Candidate
 from nidsmith.evaluation.scorecard import score_flows
-from nidsmith.synthesizers.methods import synthesizer
-from nidsmith.synthesizers.names import AUTO, DEFAULT_METHOD
+from nidsmith.model.settings import TrainingSettings
+from nidsmith.synthesis.methods import synthesizer
+from nidsmith.synthesis.names import AUTO, DEFAULT_METHOD
 from nidsmith.table.flows import concat
 from nidsmith.table.splits import split_flows
 

@@ -4,7 +4,7 @@ import sys
 
 from benchmarks.harness import Comparison, command, peer_script, tiled_cic, timed_process
 
-LOAD = "import sys; from nidsmith.read.load import read_flows; print(len(read_flows(sys.argv[1])))"
+LOAD = "import sys; from nidsmith.io.load import read_flows; print(len(read_flows(sys.argv[1])))"
 
 
 def run():

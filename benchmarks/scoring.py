@@ -10,8 +10,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.harness import CIC_SUBSET, Comparison, Timing, peer_script, scratch, timed_call
 from nidsmith.detectors.boost import PARAMETERS, ROUNDS
-from nidsmith.detectors.tree_import import from_lightgbm, from_scikit_learn
-from nidsmith.read.load import read_flows
+from nidsmith.io.load import read_flows
+from nidsmith.model.tree_import import from_lightgbm, from_scikit_learn
 
 SIZES = (100, 100_000, 1_000_000)
 

@@ -26,8 +26,8 @@ from benchmarks.harness import (
     timed_process,
 )
 from nidsmith.evaluation.quality import measure_quality
-from nidsmith.synthesizers.methods import synthesizer
-from nidsmith.synthesizers.names import DEFAULT_METHOD, METHODS
+from nidsmith.synthesis.methods import synthesizer
+from nidsmith.synthesis.names import DEFAULT_METHOD, METHODS
 from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import split_flows
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from nidsmith.read.load import read_flows
+from nidsmith.io.load import read_flows
 
 SIZES = {"benign": 1200, "flood": 200, "scan": 60}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import nidsmith
-from nidsmith.workflow.sample import write_sample
+from nidsmith.commands.demo import write_sample
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,10 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nidsmith.detectors.model import attack_scores
-from nidsmith.detectors.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
 from nidsmith.detectors.training import fit_model
 from nidsmith.errors import InputError
+from nidsmith.model.model import attack_scores
+from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import UNKNOWN_METER, Schema
 from nidsmith.table.flows import Flows, make_tags
@@ -52,15 +52,15 @@ class Detector(ClassifierMixin, BaseEstimator):
         settings = TrainingSettings(self.kind, self.false_alarms, self.random_state)
         X, y = validate_data(self, X, y, dtype=np.float32, ensure_all_finite=False, ensure_min_samples=2)
         check_classification_targets(y)
-        self.classes_, places = np.unique(y, return_inverse=True)
+        self.classes_, indices = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
             raise InputError("y has one class. To learn from benign rows alone, use nidsmith.train.")
         labels = [str(label) for label in self.classes_]
-        names = list(getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])]))
+        names = list(getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])]))
         flows = Flows(
             Schema(UNKNOWN_METER, tuple(map(Feature, names))),
             pl.DataFrame(X, names, orient="row"),
-            make_tags(len(X), pl.Series(labels).gather(places)),
+            make_tags(len(X), pl.Series(labels).gather(indices)),
             labels[self._benign_place()],
             source="y",
         )

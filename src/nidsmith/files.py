@@ -43,7 +43,7 @@ def write_bytes(path: PathLike, content: bytes) -> None:
 
 def require_folder(path: PathLike) -> None:
     """Stop before work starts if `path` is no folder that can be written, and cannot become one."""
-    nearest = next(place for place in (Path(path), *Path(path).absolute().parents) if place.exists())
+    nearest = next(index for index in (Path(path), *Path(path).absolute().parents) if index.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write into {path}: {nearest} is not a writable folder. Choose another.")
 

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 from nidsmith.errors import InputError
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import UNKNOWN_METER, Schema
-from nidsmith.synthesizers.methods import synthesizer
-from nidsmith.synthesizers.names import DEFAULT_METHOD
+from nidsmith.synthesis.methods import synthesizer
+from nidsmith.synthesis.names import DEFAULT_METHOD
 from nidsmith.table.flows import Flows, make_tags
 from nidsmith.table.relations import with_relations
 
@@ -61,9 +61,9 @@ class Sampler(BaseEstimator):
             real = flows.take(labels == name)
             made.append(synthesizer(method, len(real)).fit(real, seed).sample(count, seed).features)
             sources.append(np.full(count, (labels == name).argmax()))
-        places = np.concatenate([np.arange(len(labels)), *sources])
-        new_y = y.iloc[places].reset_index(drop=True) if hasattr(y, "iloc") else labels[places]
-        return _appended(X, flows, pl.concat(made)), y[places] if isinstance(y, pl.Series) else new_y
+        indices = np.concatenate([np.arange(len(labels)), *sources])
+        new_y = y.iloc[indices].reset_index(drop=True) if hasattr(y, "iloc") else labels[indices]
+        return _appended(X, flows, pl.concat(made)), y[indices] if isinstance(y, pl.Series) else new_y
 
 
 def _columns(X: Any) -> list[np.ndarray]:
@@ -82,8 +82,8 @@ def _columns(X: Any) -> list[np.ndarray]:
 def _as_flows(X: Any, labels: np.ndarray) -> Flows:
     """A category's text is the number of the first row that has it, which leads back to any kind of value."""
     features, columns = [], []
-    for place, values in enumerate(_columns(X)):
-        name = f"x{place}"
+    for index, values in enumerate(_columns(X)):
+        name = f"x{index}"
         if values.dtype.kind in "biuf":
             values = values.astype(float)
             features.append(Feature(name, "real" if (values > np.floor(values)).any() else "count"))

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import nidsmith
-from nidsmith.workflow.sample import write_sample
+from nidsmith.commands.demo import write_sample
 
 ZEEK_HEAD = (
     "#separator \\x09\n#set_separator\t,\n#empty_field\t(empty)\n#unset_field\t-\n#path\tconn\n#fields\t"

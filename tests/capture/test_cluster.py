@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nidsmith
-from nidsmith.workflow.sample import write_capture
+from nidsmith.commands.demo import write_capture
 
 distributed = pytest.importorskip("distributed")
 PATIENCE_SECONDS = 120

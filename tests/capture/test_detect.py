@@ -9,7 +9,7 @@ from capture.frames import EPOCH, Packet, framed, pcap
 from polars.testing import assert_frame_equal
 
 import nidsmith
-from nidsmith.workflow import alerts
+from nidsmith.monitor import alerts
 
 ENDS = ["time", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"]
 

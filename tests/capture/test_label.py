@@ -4,7 +4,7 @@ import pytest
 from capture.frames import EPOCH, Packet, framed, pcap
 
 import nidsmith
-from nidsmith.read.load import read_flows
+from nidsmith.io.load import read_flows
 
 HOUR = 3600 * 10**6
 # EPOCH is 2023-11-14 22:13:20 UTC.

@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 from tables import toy_flows, toy_table
 
-from nidsmith.detectors.explain import driving_features
-from nidsmith.detectors.model_file import load_model, save_model
-from nidsmith.detectors.settings import DETECTORS, TrainingSettings
 from nidsmith.detectors.training import fit_model
 from nidsmith.evaluation.scorecard import score_flows
-from nidsmith.read.load import read_flows
+from nidsmith.io.load import read_flows
+from nidsmith.model.explain import driving_features
+from nidsmith.model.file import load_model, save_model
+from nidsmith.model.settings import DETECTORS, TrainingSettings
 from nidsmith.table.flows import concat
 
 pytestmark = pytest.mark.parametrize("kind", DETECTORS)

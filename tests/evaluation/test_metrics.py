@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
-from nidsmith.evaluation.intervals import proportion
+from nidsmith.evaluation.confidence import proportion
 from nidsmith.evaluation.metrics import measure
 
 NAMES = ("Benign", "A", "B")

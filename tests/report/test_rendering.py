@@ -10,7 +10,8 @@ import pytest
 from tables import toy_table
 
 import nidsmith
-from nidsmith.report.wording import listing, percent
+from nidsmith.phrases import listing
+from nidsmith.report.wording import percent
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "[red]x[/blue]", "\x1b[31mred", r"$\bad{$"]
 BROWSER_FLAGS = (

@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 
 import nidsmith
-from nidsmith.detectors.model_file import FORMAT_VERSION
-from nidsmith.detectors.settings import DETECTORS
+from nidsmith.model.file import FORMAT_VERSION
+from nidsmith.model.settings import DETECTORS
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tables import toy_table

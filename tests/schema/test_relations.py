@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nidsmith.read.load import read_flows
+from nidsmith.io.load import read_flows
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.learning import learn_relations
 from nidsmith.schema.schema import Schema

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tables import toy_flows, toy_table
 
 from nidsmith.errors import InputError
-from nidsmith.read.load import read_flows
+from nidsmith.io.load import read_flows
 from nidsmith.table.keys import row_keys
 from nidsmith.table.splits import assign_folds, split_flows
 
@@ -56,7 +56,7 @@ def test_rows_without_times_get_a_split_that_says_it_is_random():
 def test_test_groups_are_unseen():
     hosts = pl.format("10.0.0.{}", pl.int_range(pl.len()) % 20)
     split = split_flows(read_flows(toy_table().with_columns(src_ip=hosts)), "group:src_ip")
-    assert not set(split.train.context["src_ip"]) & set(split.test.context["src_ip"])
+    assert not set(split.train.extras["src_ip"]) & set(split.test.extras["src_ip"])
     assert 0.15 < len(split.test) / 1460 < 0.35
 
 

@@ -58,23 +58,23 @@ class Container:
         if not self.started and not self._read_file_header():
             return
         data = np.frombuffer(self._buffer, np.uint8)
-        place, stop = 0, FULL
+        index, stop = 0, FULL
         while stop in (FULL, HEADER):
             interfaces = self._interfaces[: self._interface_count]
-            place, count, stop = _walk(
-                data, place, self._pcapng, self._order == ">", interfaces, self._time, self._frames
+            index, count, stop = _walk(
+                data, index, self._pcapng, self._order == ">", interfaces, self._time, self._frames
             )
             if count:
                 self._time = int(self._frames["time"][count - 1])
                 yield data, self._frames[:count]
             if stop == HEADER:
-                place, stop = self._read_header_block(place)
+                index, stop = self._read_header_block(index)
         if stop == DAMAGED:
-            self.damaged_at = self._consumed + place
+            self.damaged_at = self._consumed + index
         # Copied, since arrays may still point into the buffer. Only a huge record grows in place.
-        if place or len(self._buffer) < _SMALL_BYTES:
-            self._buffer = self._buffer[place:]
-            self._consumed += place
+        if index or len(self._buffer) < _SMALL_BYTES:
+            self._buffer = self._buffer[index:]
+            self._consumed += index
 
     def _read_file_header(self) -> bool:
         magic = bytes(self._buffer[:4])
@@ -95,39 +95,39 @@ class Container:
         self._consumed = 24
         return True
 
-    def _read_header_block(self, place: int) -> tuple[int, int]:
+    def _read_header_block(self, index: int) -> tuple[int, int]:
         """Take in the section or interface block at `place`. Returns the next place and how to go on."""
-        section = self._buffer[place : place + 4] == PCAPNG
+        section = self._buffer[index : index + 4] == PCAPNG
         order = self._order
         if section:
-            mark = bytes(self._buffer[place + 8 : place + 12])
+            mark = bytes(self._buffer[index + 8 : index + 12])
             order = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}.get(mark, "")
-        size = struct.unpack_from(f"{order}I", self._buffer, place + 4)[0] if order else 0
+        size = struct.unpack_from(f"{order}I", self._buffer, index + 4)[0] if order else 0
         if not 20 <= size <= MAX_RECORD_BYTES or size % 4:
-            return place, DAMAGED
-        if place + size > len(self._buffer):
-            return place, NEEDS_BYTES
+            return index, DAMAGED
+        if index + size > len(self._buffer):
+            return index, NEEDS_BYTES
         if section:
             self._order, self._interface_count = order, 0
         elif self._interface_count == MAX_INTERFACES:
-            return place, DAMAGED
+            return index, DAMAGED
         else:
-            body = self._buffer[place + 8 : place + size - 4]
+            body = self._buffer[index + 8 : index + size - 4]
             self._interfaces[self._interface_count] = _describe_interface(body, order)
             self._interface_count += 1
-        return place + size, HEADER
+        return index + size, HEADER
 
 
 def _describe_interface(body: bytearray, order: str) -> tuple[int, int, int]:
-    ticks, offset, place = 10**6, 0, 8
-    while place + 4 <= len(body):
-        code, size = struct.unpack_from(f"{order}HH", body, place)
-        value = body[place + 4 : place + 4 + size]
+    ticks, offset, index = 10**6, 0, 8
+    while index + 4 <= len(body):
+        code, size = struct.unpack_from(f"{order}HH", body, index)
+        value = body[index + 4 : index + 4 + size]
         if code == RESOLUTION_OPTION and len(value) == 1:
             ticks = min((2 if value[0] & 0x80 else 10) ** (value[0] & 0x7F), 10**18)
         elif code == OFFSET_OPTION and len(value) == 8:
             offset = max(-LAST_SECOND, min(struct.unpack(f"{order}q", value)[0], LAST_SECOND))
-        place += 4 + (size + 3) // 4 * 4
+        index += 4 + (size + 3) // 4 * 4
     return struct.unpack_from(f"{order}H", body)[0], ticks, offset
 
 
@@ -150,7 +150,7 @@ def _microseconds(seconds: int, ticks: int, interface: Struct) -> int:
 @kernel
 def _walk(
     data: np.ndarray,
-    place: int,
+    index: int,
     pcapng: bool,
     big_endian: bool,
     interfaces: np.ndarray,
@@ -160,45 +160,45 @@ def _walk(
     """Fill `frames` from `place` on. Returns the place reached, the frames found and the reason to stop."""
     count = 0
     while count < len(frames):
-        if place + (12 if pcapng else 16) > len(data):
-            return place, count, NEEDS_BYTES
-        first, second = _word(data, place, big_endian), _word(data, place + 4, big_endian)
-        third = _word(data, place + 8, big_endian)
+        if index + (12 if pcapng else 16) > len(data):
+            return index, count, NEEDS_BYTES
+        first, second = _word(data, index, big_endian), _word(data, index + 4, big_endian)
+        third = _word(data, index + 8, big_endian)
         if pcapng and first in (SECTION, DESCRIPTION):
-            return place, count, HEADER
+            return index, count, HEADER
         size = second if pcapng else 16 + third
         if size > MAX_RECORD_BYTES or (pcapng and (size < 12 or size % 4)):
-            return place, count, DAMAGED
-        if place + size > len(data):
-            return place, count, NEEDS_BYTES
+            return index, count, DAMAGED
+        if index + size > len(data):
+            return index, count, NEEDS_BYTES
         if not pcapng:
             source, start, captured = 0, 16, third
-            length = _word(data, place + 12, big_endian)
+            length = _word(data, index + 12, big_endian)
             # A run of zeros, as a crash leaves at the end of a file, would pass for empty packets.
             if length == 0 and captured == 0 and first == 0:
-                return place, count, DAMAGED
+                return index, count, DAMAGED
             time = _microseconds(first, second, interfaces[0])
         elif first == SIMPLE_PACKET:
             # It has no time of its own, and takes that of the packet before.
             if size < 16 or len(interfaces) == 0:
-                return place, count, DAMAGED
+                return index, count, DAMAGED
             source, start, captured, length = 0, 12, min(third, size - 16), third
         elif first in (PACKET, OLD_PACKET):
             source = third if first == PACKET else third >> 16 if big_endian else third & 0xFFFF
             if size < 32 or source >= len(interfaces):
-                return place, count, DAMAGED
-            start, captured = 28, _word(data, place + 20, big_endian)
-            length = _word(data, place + 24, big_endian)
+                return index, count, DAMAGED
+            start, captured = 28, _word(data, index + 20, big_endian)
+            length = _word(data, index + 24, big_endian)
             if captured > size - 32:
-                return place, count, DAMAGED
-            high = _word(data, place + 12, big_endian) & 0x7FFFFFFF
-            time = _microseconds(0, high << 32 | _word(data, place + 16, big_endian), interfaces[source])
+                return index, count, DAMAGED
+            high = _word(data, index + 12, big_endian) & 0x7FFFFFFF
+            time = _microseconds(0, high << 32 | _word(data, index + 16, big_endian), interfaces[source])
         else:
-            place += size
+            index += size
             continue
         frame = frames[count]
-        frame.time, frame.start, frame.link = time, place + start, interfaces[source].link
+        frame.time, frame.start, frame.link = time, index + start, interfaces[source].link
         frame.captured, frame.length = captured, max(length, captured)
-        place += size
+        index += size
         count += 1
-    return place, count, FULL
+    return index, count, FULL

@@ -153,11 +153,11 @@ def _name_endpoints(flows: np.ndarray, values: Columns) -> dict[str, pl.Series |
 def _addresses(flows: np.ndarray, end: str) -> pl.Series:
     """Each distinct address is spelt once: most traffic is between few hosts."""
     low, is_six = flows[f"{end}_low"], flows["version"] == 6
-    distinct, places = np.unique(np.where(is_six, 0, low), return_inverse=True)
+    distinct, indices = np.unique(np.where(is_six, 0, low), return_inverse=True)
     spelt = [socket.inet_ntoa(address) for address in distinct.astype(">u4").view("V4").tolist()]
     if is_six.any():
         halves = np.column_stack([flows[f"{end}_high"][is_six], low[is_six]]).astype(">i8")
         distinct, among_six = np.unique(halves.view("V16").ravel(), return_inverse=True)
-        places[is_six] = len(spelt) + among_six
+        indices[is_six] = len(spelt) + among_six
         spelt += [socket.inet_ntop(socket.AF_INET6, address) for address in distinct.tolist()]
-    return pl.Series(spelt, dtype=pl.String).gather(places)
+    return pl.Series(spelt, dtype=pl.String).gather(indices)

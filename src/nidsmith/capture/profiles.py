@@ -116,9 +116,9 @@ class Profile:
         return self.name == "cic2017"
 
 
-def _headings(place: int) -> dict[str, str]:
+def _headings(index: int) -> dict[str, str]:
     rows = (line.split(" | ") for line in _COLUMNS.strip().splitlines())
-    return {row[place]: row[0] for row in rows if row[place] != "-"}
+    return {row[index]: row[0] for row in rows if row[index] != "-"}
 
 
 PROFILES = {

@@ -35,7 +35,7 @@ def command(
     Example:
       nidsmith audit model.nids next-week.csv --save-rows evasive.csv
     """
-    from nidsmith.workflow.auditing import audit
+    from nidsmith.commands.audit import audit
 
     result = audit(
         model,

@@ -26,7 +26,7 @@ def command(
     Example:
       nidsmith calibrate model.nids quiet-day.pcap --out ours.nids
     """
-    from nidsmith.workflow.calibration import calibrate
+    from nidsmith.commands.calibrate import calibrate
 
     result = calibrate(
         model, data, out, false_alarms=false_alarms, seed=seed, label=label, benign=benign, schema=schema

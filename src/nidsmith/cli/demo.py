@@ -19,6 +19,6 @@ def command(
     Example:
       nidsmith demo --out first-look
     """
-    from nidsmith.workflow.demonstration import demo
+    from nidsmith.commands.demo import demo
 
     show(demo(out, seed=seed), as_json)

@@ -45,7 +45,7 @@ def command(
       nidsmith detect model.nids conn.log --follow --out alerts.jsonl
       tcpdump -U -w - | nidsmith detect model.nids -
     """
-    from nidsmith.workflow.detection import detect
+    from nidsmith.commands.detect import detect
 
     as_lines = str(out) == "-"
     takes_stdout = as_lines or (out is None and not as_json)
@@ -79,8 +79,8 @@ class _Printer:
         self._headings: list[str] = []
 
     def __call__(self, rows: "pl.DataFrame") -> None:
+        from nidsmith.monitor.alerts import to_eve
         from nidsmith.report.alerts import alert_lines
-        from nidsmith.workflow.alerts import to_eve
 
         if self._stream is None:
             return

@@ -18,6 +18,6 @@ def command(
     Example:
       nidsmith evaluate model.nids next-week.csv --benign-share 0.999
     """
-    from nidsmith.workflow.evaluation import evaluate
+    from nidsmith.commands.evaluate import evaluate
 
     show(evaluate(model, data, benign_share=benign_share, label=label, benign=benign, schema=schema), as_json)

@@ -31,7 +31,7 @@ def command(
     \b
     Example: nidsmith flows capture.pcap --out flows.csv
     """
-    from nidsmith.workflow.metering import flows
+    from nidsmith.commands.flows import flows
 
     with stop_on_signal(captures) as stop:
         result = flows(captures, out, meter=meter, scheduler=scheduler, stop=stop)

@@ -33,7 +33,7 @@ def command(
     Example:
       nidsmith harden model.nids flows.csv --out hardened.nids
     """
-    from nidsmith.workflow.hardening import harden
+    from nidsmith.commands.harden import harden
 
     result = harden(
         model,

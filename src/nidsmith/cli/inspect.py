@@ -36,6 +36,6 @@ def command(
     Example:
       nidsmith inspect flows.csv --save-schema schema.toml
     """
-    from nidsmith.workflow.inspection import inspect
+    from nidsmith.commands.inspect import inspect
 
     show(inspect(data, label=label, benign=benign, schema=schema, save_schema=save_schema), as_json)

@@ -34,6 +34,6 @@ def command(
       start = 2025-03-03T09:00:00Z
       end = 2025-03-03T09:30:00Z
     """
-    from nidsmith.workflow.labelling import label
+    from nidsmith.commands.label import label
 
     show(label(inputs, rules, out, meter=meter, schema=schema), as_json)

@@ -34,7 +34,7 @@ def command(
     Example:
       nidsmith run flows.csv --false-alarms 0.002 --out results
     """
-    from nidsmith.workflow.main_job import run
+    from nidsmith.commands.run import run
 
     result = run(
         data,

@@ -5,7 +5,7 @@ from typer import Option
 
 from nidsmith.cli import options
 from nidsmith.cli.console import show
-from nidsmith.synthesizers.names import DEFAULT_METHOD, METHODS
+from nidsmith.synthesis.names import DEFAULT_METHOD, METHODS
 
 
 def command(
@@ -37,7 +37,7 @@ def command(
     Example:
       nidsmith synth flows.csv --class Botnet --rows 5000 --out botnet.csv
     """
-    from nidsmith.workflow.synthesis import synth
+    from nidsmith.commands.synth import synth
 
     result = synth(
         data,

@@ -25,7 +25,7 @@ def command(
     Example:
       nidsmith train flows.csv --false-alarms 0.002 --out model.nids
     """
-    from nidsmith.workflow.training import train
+    from nidsmith.commands.train import train
 
     result = train(
         data,

@@ -1,1 +1,1 @@
-"""Fitting, saving and running detectors. Scoring a tree model imports no training library."""
+"""The learners, and the builder that makes a model of them."""

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from nidsmith.detectors.examples import Examples, thinned
-from nidsmith.detectors.tree_import import from_lightgbm
-from nidsmith.detectors.trees import TreeEnsemble
 from nidsmith.errors import TrainingError
+from nidsmith.model.tree_import import from_lightgbm
+from nidsmith.model.trees import TreeEnsemble
 
 ROUNDS = 150
 _MIN_FEATURES = 8

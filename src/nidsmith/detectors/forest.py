@@ -6,9 +6,9 @@ import numpy as np
 
 from nidsmith.detectors.examples import Examples
 from nidsmith.detectors.forest_growing import Ranked
-from nidsmith.detectors.tree_import import Tree, assemble
-from nidsmith.detectors.trees import TreeEnsemble
 from nidsmith.executors import open_executor
+from nidsmith.model.tree_import import Tree, assemble
+from nidsmith.model.trees import TreeEnsemble
 
 
 def fit(examples: Examples, seed: int, trees: int = 100) -> TreeEnsemble:

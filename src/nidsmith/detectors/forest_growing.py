@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.tree_import import Tree
+from nidsmith.model.tree_import import Tree
 
 BUCKETS = 512
 _ANY_DEPTH = 1 << 30
@@ -67,9 +67,9 @@ class Ranked:
 def _rank(keys: np.ndarray, values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Fill in each row's rank from the sorted keys, and return the distinct values."""
     levels, rank = np.empty(len(keys)), -1
-    for place in range(len(keys)):
-        row = keys[place] & 0xFFFFFFFF
-        if place == 0 or keys[place] >> 32 != keys[place - 1] >> 32:
+    for index in range(len(keys)):
+        row = keys[index] & 0xFFFFFFFF
+        if index == 0 or keys[index] >> 32 != keys[index - 1] >> 32:
             rank += 1
             levels[rank] = values[row]
         ranks[row] = rank
@@ -82,8 +82,8 @@ def _best_cut(
 ) -> tuple[float, int]:
     """The highest purity that a cut reaches and the first rank to its right; purity -1 if ranks are equal."""
     lowest, highest = ranks[0], ranks[0]
-    for place in range(len(ranks)):
-        lowest, highest = min(lowest, ranks[place]), max(highest, ranks[place])
+    for index in range(len(ranks)):
+        lowest, highest = min(lowest, ranks[index]), max(highest, ranks[index])
     if lowest == highest:
         return -1.0, 0
     shift, spread = 0, np.int64(highest) - np.int64(lowest)
@@ -98,8 +98,8 @@ def _best_cut(
         label = labels[start]
         stop = start + np.searchsorted(labels[start:], label, side="right")
         own_ranks, own_weights = ranks[start:stop], weights[start:stop]
-        for place in range(len(own_ranks)):
-            cells[np.uint32((own_ranks[place] - lowest) >> shift)] += own_weights[place]
+        for index in range(len(own_ranks)):
+            cells[np.uint32((own_ranks[index] - lowest) >> shift)] += own_weights[index]
         running, total = 0.0, totals[label]
         for bucket in range(buckets):
             running += cells[bucket]
@@ -140,8 +140,8 @@ def _grow(
         start, stop, depth, parent = spans[len(nodes)]
         here, own_labels, own_weights = rows[start:stop], labels[start:stop], weights[start:stop]
         totals = np.zeros(class_count)
-        for place in range(len(here)):
-            totals[own_labels[place]] += own_weights[place]
+        for index in range(len(here)):
+            totals[own_labels[index]] += own_weights[index]
         shares.append(totals / max(totals.sum(), 1e-300))
         if depth and smoothing:
             shares[-1] += (shares[parent] - shares[-1]) * (smoothing / (smoothing + len(here)))
@@ -153,8 +153,8 @@ def _grow(
             other = turn + int(rng.random() * (len(features) - turn))
             features[turn], features[other] = features[other], features[turn]
             column = ranks[features[turn]]
-            for place in range(len(here)):
-                seen[place] = column[here[place]]
+            for index in range(len(here)):
+                seen[index] = column[here[index]]
             purity, rank = _best_cut(seen[: len(here)], own_labels, own_weights, totals, histogram)
             if purity > best:
                 best, chosen, cut = purity, features[turn], rank
@@ -169,8 +169,8 @@ def _grow(
             lefts, rights = lefts + goes_left, rights + (not goes_left)
             below, above = max(below, rank if goes_left else 0), min(above, above if goes_left else rank)
         here[lefts:] = spare[:rights]
-        for place in range(len(here)):
-            own_labels[place], own_weights[place] = all_labels[here[place]], all_weights[here[place]]
+        for index in range(len(here)):
+            own_labels[index], own_weights[index] = all_labels[here[index]], all_weights[here[index]]
         spans += [(start, start + lefts, depth + 1, len(nodes)), (start + lefts, stop, depth + 1, len(nodes))]
         nodes.append((len(spans) - 2, chosen, below, above))
     table = np.empty((len(nodes), class_count))

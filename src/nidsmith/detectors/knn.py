@@ -14,8 +14,8 @@ import numpy as np
 from nidsmith.detectors.examples import Examples, thinned
 from nidsmith.detectors.knn_search import LEAF, add_votes, leaf_order
 from nidsmith.detectors.scaled import Inputs, ScaledScorer, require_weights
-from nidsmith.detectors.scorer import require, require_array
 from nidsmith.executors import core_count
+from nidsmith.model.scorer import require, require_array
 
 MAX_POINTS = 200_000
 _ROWS_PER_THREAD = 256

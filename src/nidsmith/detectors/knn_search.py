@@ -54,9 +54,9 @@ def _point_distances(
     for feature in range(len(query)):
         value = query[feature]
         if value != lows[feature, leaf] or value != highs[feature, leaf]:
-            for place in range(len(distances)):
-                gap = leaves[leaf, feature, place] - value
-                distances[place] += min(gap * gap, _ONE)
+            for index in range(len(distances)):
+                gap = leaves[leaf, feature, index] - value
+                distances[index] += min(gap * gap, _ONE)
 
 
 @njit(cache=True, nogil=True)
@@ -65,8 +65,8 @@ def _kth_smallest(distances: np.ndarray, k: int) -> float:
     bits, answer = distances.view(np.int32), np.zeros(1, np.int32)
     for bit in range(30, -1, -1):
         trial, below = np.int32(answer[0] | (1 << bit)), np.int32(0)
-        for place in range(len(bits)):
-            below = np.int32(below + (bits[place] < trial))
+        for index in range(len(bits)):
+            below = np.int32(below + (bits[index] < trial))
         if below < k:
             answer[0] = trial
     return answer.view(np.float32)[0]
@@ -77,13 +77,13 @@ def _keep_nearest(distances: np.ndarray, points: np.ndarray, k: int) -> float:
     """Move the k nearest to the front, the earlier first among equals, and return the farthest's distance."""
     radius = _kth_smallest(distances, k)
     ties = k
-    for place in range(len(distances)):
-        ties -= distances[place] < radius
+    for index in range(len(distances)):
+        ties -= distances[index] < radius
     kept = 0
-    for place in range(len(distances)):
-        distance = distances[place]
+    for index in range(len(distances)):
+        distance = distances[index]
         tied = (distance == radius) & (ties > 0)
-        distances[kept], points[kept] = distance, points[place]
+        distances[kept], points[kept] = distance, points[index]
         kept += (distance < radius) | tied
         ties -= tied
     return radius
@@ -115,13 +115,13 @@ def add_votes(
                     continue
                 _point_distances(queries[row], leaves, lows, highs, leaf, to_point)
                 closer = np.int32(0)
-                for place in range(len(to_point)):
-                    closer = np.int32(closer + (to_point[place] < radius))
+                for index in range(len(to_point)):
+                    closer = np.int32(closer + (to_point[index] < radius))
                 if closer == 0:
                     continue
-                for place in range(min(LEAF, len(labels) - leaf * LEAF)):
-                    distances[found], points[found] = to_point[place], leaf * LEAF + place
-                    found += to_point[place] < radius
+                for index in range(min(LEAF, len(labels) - leaf * LEAF)):
+                    distances[found], points[found] = to_point[index], leaf * LEAF + index
+                    found += to_point[index] < radius
                 if found >= 2 * k:
                     radius, found = np.float32(_keep_nearest(distances[:found], points[:found], k)), k
             if found > k:

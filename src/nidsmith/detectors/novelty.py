@@ -4,7 +4,7 @@ import numpy as np
 
 from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.trees import TreeEnsemble
+from nidsmith.model.trees import TreeEnsemble
 
 _MAX_ROWS = 30_000
 _MAX_COPIES = 8

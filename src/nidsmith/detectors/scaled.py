@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.scorer import Scorer, require, require_array
+from nidsmith.model.scorer import Scorer, require, require_array
 from nidsmith.table.scaling import Scaling
 
 # Categories beyond the commonest are treated as unseen.

@@ -11,7 +11,7 @@ import numpy as np
 
 from nidsmith.detectors.examples import Examples, thinned
 from nidsmith.detectors.scaled import Inputs, ScaledScorer, require_weights, softmax
-from nidsmith.detectors.scorer import require
+from nidsmith.model.scorer import require
 
 MAX_ROWS = 100_000
 MAX_LANDMARKS = 384

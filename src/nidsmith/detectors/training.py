@@ -8,15 +8,15 @@ import numpy as np
 
 from nidsmith import progress
 from nidsmith.detectors import novelty
-from nidsmith.detectors.calibration import set_thresholds
-from nidsmith.detectors.drift import Baseline
 from nidsmith.detectors.examples import Examples, examples_from
-from nidsmith.detectors.model import Head, HeadRole, Model, attack_scores
-from nidsmith.detectors.provenance import Provenance, library_versions
-from nidsmith.detectors.scorer import Scorer, attack_log_odds
-from nidsmith.detectors.settings import TrainingSettings
-from nidsmith.detectors.thresholds import budget_shares, class_margin
 from nidsmith.executors import open_executor
+from nidsmith.model.calibration import set_thresholds
+from nidsmith.model.drift import Baseline
+from nidsmith.model.model import Head, HeadRole, Model, attack_scores
+from nidsmith.model.provenance import Provenance, library_versions
+from nidsmith.model.scorer import Scorer, attack_log_odds
+from nidsmith.model.settings import TrainingSettings
+from nidsmith.model.thresholds import budget_shares, class_margin
 from nidsmith.table.arrays import with_categories
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import fingerprint, row_keys
@@ -55,7 +55,7 @@ NOVELTY = HeadPlan("novelty", "novelty", novelty.fit)
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class ModelBuilder:
     """A model in the making: heads can still be added, and `finish` sets their thresholds."""
 
     flows: Flows
@@ -67,12 +67,12 @@ class Draft:
     held_out_names: np.ndarray | None = None
     steps: tuple[str, ...] = ()
 
-    def with_heads(self, *plans: HeadPlan) -> "Draft":
+    def with_heads(self, *plans: HeadPlan) -> "ModelBuilder":
         """With these heads fitted. Each replaces an earlier head of its name."""
         heads = {head.plan.name: head for head in (*self.heads, *self.cross_fit(plans))}
         return replace(self, heads=tuple(heads.values()))
 
-    def with_step(self, description: str) -> "Draft":
+    def with_step(self, description: str) -> "ModelBuilder":
         """With a line for the model's provenance."""
         return replace(self, steps=(*self.steps, description))
 
@@ -167,13 +167,13 @@ def _held_out_folds(flows: Flows, settings: TrainingSettings) -> np.ndarray:
     return np.where(folds > 0, -1, folds) if is_ample else folds
 
 
-def start_draft(flows: Flows, settings: TrainingSettings) -> Draft:
+def start_draft(flows: Flows, settings: TrainingSettings) -> ModelBuilder:
     """Fit the main head and the namer. From benign rows alone, fit a novelty head instead."""
     flows = require_trainable(flows)
     classes = tuple(flows.class_counts())
     schema = with_categories(flows.schema, flows.features)
     examples = examples_from(flows, schema, classes, settings.class_weights)
-    draft = Draft(flows, settings, examples, _held_out_folds(flows, settings))
+    draft = ModelBuilder(flows, settings, examples, _held_out_folds(flows, settings))
     if len(classes) == 1:
         return draft.with_heads(NOVELTY)
     detector = import_module(f"nidsmith.detectors.{settings.detector}")

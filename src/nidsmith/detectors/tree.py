@@ -4,8 +4,8 @@ import numpy as np
 
 from nidsmith.detectors.examples import Examples
 from nidsmith.detectors.forest_growing import Ranked
-from nidsmith.detectors.tree_import import assemble
-from nidsmith.detectors.trees import TreeEnsemble
+from nidsmith.model.tree_import import assemble
+from nidsmith.model.trees import TreeEnsemble
 
 MAX_DEPTH = 16
 

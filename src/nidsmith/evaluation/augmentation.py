@@ -7,13 +7,13 @@ import numpy as np
 
 from nidsmith import progress
 from nidsmith.errors import TrainingError
-from nidsmith.evaluation.intervals import Estimate, proportion
+from nidsmith.evaluation.confidence import Estimate, proportion
 from nidsmith.evaluation.quality import MAX_COMPARED_ROWS, MIN_HELD_OUT_ROWS, Quality, measure_quality
 from nidsmith.evaluation.trials import Answers, Bench
 from nidsmith.executors import open_executor
 from nidsmith.records import NOT_IN_JSON
-from nidsmith.synthesizers.base import Fitted, Synthesizer
-from nidsmith.synthesizers.methods import synthesizer
+from nidsmith.synthesis.base import Fitted, Synthesizer
+from nidsmith.synthesis.methods import synthesizer
 from nidsmith.table.flows import Flows, concat
 from nidsmith.table.splits import assign_folds
 
@@ -79,7 +79,7 @@ def rare_classes(flows: Flows) -> dict[str, int]:
     return {name: count for name, count in counts.items() if name != flows.benign and count < limit}
 
 
-class Contest:
+class ModelSelection:
     """Trials on one bench. Class weights alone are tried at once, since every gain is measured from them."""
 
     def __init__(self, bench: Bench) -> None:

@@ -42,7 +42,7 @@ def find_leaks(flows: Flows) -> tuple[Leak, ...]:
         elif column.role == "time":
             values = flows.tags["time"].to_physical() if column.name else None
         else:
-            values = flows.context.get_column(column.heading, default=None)
+            values = flows.extras.get_column(column.heading, default=None)
         if values is None:
             continue
         bins = _bins(values)

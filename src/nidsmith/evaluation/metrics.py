@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from nidsmith.evaluation.intervals import UNMEASURED, Estimate, f1_from_overlap, proportion
+from nidsmith.evaluation.confidence import UNMEASURED, Estimate, f1_from_overlap, proportion
 
 DEFAULT_BENIGN_SHARE = 0.99
 _RESAMPLES = 400

@@ -114,8 +114,8 @@ def _finite(rows: np.ndarray) -> np.ndarray:
 def _most_varied(schema: Schema, rows: np.ndarray) -> list[int]:
     """Numeric features that vary: free ones first, then by their number of values."""
     variety = [len(np.unique(column)) for column in rows.T]
-    places = [p for p, feature in enumerate(schema.features) if variety[p] > 1 and not feature.is_nominal]
-    return sorted(places, key=lambda p: (schema.names[p] in schema.derived, -variety[p]))
+    indices = [p for p, feature in enumerate(schema.features) if variety[p] > 1 and not feature.is_nominal]
+    return sorted(indices, key=lambda p: (schema.names[p] in schema.derived, -variety[p]))
 
 
 def _quantiles(values: np.ndarray) -> list[float]:
@@ -163,7 +163,7 @@ def _correlations(schema: Schema, real: np.ndarray, made: np.ndarray, varied: li
     ours, theirs, shown = spearman(real), spearman(made), slice(_CORRELATED_FEATURES)
     pairs = np.abs(ours - theirs)[np.triu_indices(len(varied), 1)]
     return Correlations(
-        [schema.names[place] for place in varied[shown]],
+        [schema.names[index] for index in varied[shown]],
         ours[shown, shown].round(3).tolist(),
         theirs[shown, shown].round(3).tolist(),
         float(pairs.mean()) if len(pairs) else math.nan,

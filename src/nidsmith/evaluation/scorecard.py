@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from nidsmith.detectors.model import Model
-from nidsmith.evaluation.intervals import Estimate, proportion
+from nidsmith.evaluation.confidence import Estimate, proportion
 from nidsmith.evaluation.metrics import DEFAULT_BENIGN_SHARE, Metrics, measure
+from nidsmith.model.model import Model
 from nidsmith.table.flows import Flows
 
 _CURVE_POINTS = 40
@@ -69,8 +69,8 @@ def score(model: Model, judged: pl.DataFrame, benign_share: float | None = None)
     by_spelling = {name.casefold(): name for name in model.verdict_names}
     own = {name: name if name in model.classes else by_spelling.get(name.casefold(), name) for name in found}
     names = list(dict.fromkeys([*model.verdict_names, *own.values()]))
-    places = {name: names.index(spelling) for name, spelling in own.items()}
-    truth = judged["class"].cast(pl.String).replace_strict(places, return_dtype=pl.Int32).to_numpy()
+    indices = {name: names.index(spelling) for name, spelling in own.items()}
+    truth = judged["class"].cast(pl.String).replace_strict(indices, return_dtype=pl.Int32).to_numpy()
     called = np.array([names.index(name) for name in model.verdict_names])[judged["called"].to_numpy()]
     seen = judged["seen"].to_numpy()
 

@@ -9,11 +9,11 @@ import polars as pl
 
 from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import examples_from
-from nidsmith.detectors.model import attack_scores
-from nidsmith.detectors.scorer import attack_log_odds
-from nidsmith.detectors.settings import TrainingSettings
-from nidsmith.detectors.thresholds import shared_thresholds
-from nidsmith.evaluation.intervals import Estimate
+from nidsmith.evaluation.confidence import Estimate
+from nidsmith.model.model import attack_scores
+from nidsmith.model.scorer import attack_log_odds
+from nidsmith.model.settings import TrainingSettings
+from nidsmith.model.thresholds import shared_thresholds
 from nidsmith.table.flows import Flows, concat
 from nidsmith.table.sampling import sample_stream
 from nidsmith.table.splits import assign_folds
@@ -60,12 +60,12 @@ class Bench:
         # What each kept row stands for; 0 for the others.
         factor = np.zeros(len(labels))
 
-        def keep(places: np.ndarray, most: int) -> None:
-            factor[places] = 0
-            factor[rng.permutation(places)[:most]] = max(1, len(places) / most)
+        def keep(indices: np.ndarray, most: int) -> None:
+            factor[indices] = 0
+            factor[rng.permutation(indices)[:most]] = max(1, len(indices) / most)
 
-        for k, places in enumerate(members):
-            keep(places, FITTED_PER_CLASS if k else FITTED_HARD + FITTED_EASY)
+        for k, indices in enumerate(members):
+            keep(indices, FITTED_PER_CLASS if k else FITTED_HARD + FITTED_EASY)
         if len(members[0]) > FITTED_HARD + FITTED_EASY:
             sample = self.examples.take(factor > 0)
             pilot = boost_trees(

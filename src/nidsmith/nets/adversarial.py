@@ -78,7 +78,7 @@ def play_many(game: Game, players: Sequence[Players], data: Sequence[Arrays], st
             return list(threads.map(partial(play, game, steps=steps), [first, *players[1:]], data))
     stacked = jax.tree.map(lambda *parts: np.stack(parts), *zip(players, data, strict=True))
     batch = _checked(_play_batch(game, *stacked, np.int32(steps)))
-    return [jax.tree.map(lambda part, place=place: part[place], batch) for place in range(len(players))]
+    return [jax.tree.map(lambda part, index=index: part[index], batch) for index in range(len(players))]
 
 
 def _checked(players: Players) -> Players:

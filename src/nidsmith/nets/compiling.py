@@ -40,7 +40,7 @@ class Pool(NamedTuple):
         padded[: len(rows)] = rows
         return cls(padded, np.int32(len(rows)))
 
-    def places(self, key: jax.Array, count: int) -> jax.Array:
+    def indices(self, key: jax.Array, count: int) -> jax.Array:
         """Random row numbers, with replacement, that never fall in the padding."""
         return self.places_at(jax.random.uniform(key, (count,)))
 
@@ -48,4 +48,4 @@ class Pool(NamedTuple):
         return (chances * self.length).astype("int32").clip(0, self.length - 1)
 
     def draw(self, key: jax.Array, count: int) -> jax.Array:
-        return self.rows[self.places(key, count)]
+        return self.rows[self.indices(key, count)]

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from nidsmith.papers.scores import ClassScores, Scores, Spread
-from nidsmith.report.wording import DASH, listing, percent
+from nidsmith.phrases import listing
+from nidsmith.report.wording import DASH, percent
 
 TRIPLE_NOTE = "Each cell is precision/recall/F1."
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike
-from nidsmith.read.catalog import key
-from nidsmith.read.datasets import DATASETS
-from nidsmith.read.load import read_flows
-from nidsmith.read.sources import Source, sources_of
+from nidsmith.io.columns.catalog import key
+from nidsmith.io.datasets import DATASETS
+from nidsmith.io.load import read_flows
+from nidsmith.io.sources import Source, sources_of
 from nidsmith.report.result import REPORT_FILES
 from nidsmith.table.flows import Flows
 

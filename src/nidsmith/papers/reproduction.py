@@ -4,6 +4,7 @@ from typing import Any
 
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, require_folder
+from nidsmith.io.load import Data
 from nidsmith.papers.augmentation.result import AugmentationReproduction
 from nidsmith.papers.augmentation.settings import AugmentationSettings
 from nidsmith.papers.augmentation.study import study_augmentation
@@ -11,7 +12,6 @@ from nidsmith.papers.evasion.result import EvasionReproduction
 from nidsmith.papers.evasion.settings import EvasionSettings
 from nidsmith.papers.evasion.study import study_evasion
 from nidsmith.papers.finding import read_cic_ids2017, read_nsl_kdd
-from nidsmith.read.load import Data
 from nidsmith.records import parse
 
 _SETTINGS: dict[str, type] = {"augmentation": AugmentationSettings, "evasion": EvasionSettings}

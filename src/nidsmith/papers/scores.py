@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.scorer import Scorer
 from nidsmith.evaluation.metrics import DEFAULT_BENIGN_SHARE, Metrics, measure
+from nidsmith.model.scorer import Scorer
 
 
 @dataclass(frozen=True)

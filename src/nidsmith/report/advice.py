@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from nidsmith.detectors.provenance import Calibration
 from nidsmith.evaluation.leaks import Leak
 from nidsmith.evaluation.scorecard import Scorecard
+from nidsmith.model.provenance import Calibration
+from nidsmith.phrases import listing
 from nidsmith.report.robustness import exposed_classes
 from nidsmith.report.scores import weak_classes
-from nidsmith.report.wording import listing
-from nidsmith.robust.findings import Audit
+from nidsmith.robustness.findings import Audit
 from nidsmith.schema.threat_files import ASSUMED
 
 _NOTABLE_OVERLAP = 0.1

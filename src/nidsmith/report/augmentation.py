@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from nidsmith.evaluation.augmentation import CLASS_WEIGHTS, NOTHING, Augmentation, Trial
 from nidsmith.evaluation.quality import MAX_AUC, MAX_COPIES, MIN_DISTANCE_RATIO, Quality
+from nidsmith.phrases import listing
 from nidsmith.report.document import Answer, Block, HeatMap, Lines, Section, Table, Text
-from nidsmith.report.wording import listing, percent
+from nidsmith.report.wording import percent
 
 _WORST_COLUMNS = 3
 _BASELINES = {NOTHING: "doing nothing", CLASS_WEIGHTS: CLASS_WEIGHTS}

@@ -67,13 +67,13 @@ def _lines(axes: Axes, chart: Lines) -> list:
 
 
 def _bars(figure: Figure, axes: Axes, chart: Bars) -> list:
-    places, count = np.arange(len(chart.groups)), max(len(chart.series), 1)
-    figure.set_figheight(min(12.0, max(2.0, 1 + len(places) * (0.1 + 0.11 * count))))
+    indices, count = np.arange(len(chart.groups)), max(len(chart.series), 1)
+    figure.set_figheight(min(12.0, max(2.0, 1 + len(indices) * (0.1 + 0.11 * count))))
     marks = [
-        axes.barh(places + 0.8 * (number + 0.5) / count - 0.4, values, 0.8 / count)
+        axes.barh(indices + 0.8 * (number + 0.5) / count - 0.4, values, 0.8 / count)
         for number, values in enumerate(chart.series.values())
     ]
-    axes.set_yticks(places, [_label(group) for group in chart.groups])
+    axes.set_yticks(indices, [_label(group) for group in chart.groups])
     axes.invert_yaxis()
     axes.set_xlabel(_label(chart.value_label, 60))
     axes.grid(axis="x")

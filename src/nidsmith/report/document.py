@@ -23,9 +23,9 @@ class Table:
     def numeric_columns(self) -> list[bool]:
         """Which columns hold figures only, written out or not, and so are aligned to the right."""
         return [
-            place > 0
-            and not any(isinstance(cell := row[place], str) and cell[:1].isalpha() for row in self.rows)
-            for place in range(len(self.headings))
+            index > 0
+            and not any(isinstance(cell := row[index], str) and cell[:1].isalpha() for row in self.rows)
+            for index in range(len(self.headings))
         ]
 
 

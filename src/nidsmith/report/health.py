@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from nidsmith.evaluation.health import Health
 from nidsmith.evaluation.leaks import Leak
+from nidsmith.phrases import listing
 from nidsmith.report.document import Block, Table, Text
-from nidsmith.report.wording import listing, percent
+from nidsmith.report.wording import percent
 
 
 def class_blocks(health: Health) -> list[Block]:

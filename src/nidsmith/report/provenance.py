@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from nidsmith.detectors.model import Model
+from nidsmith.model.model import Model
 from nidsmith.report.document import Bars, Cell, Section, Table, Text
 from nidsmith.report.wording import percent
 

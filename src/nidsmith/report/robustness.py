@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from nidsmith.phrases import listing
 from nidsmith.report.document import Answer, Block, Cell, Lines, Section, Table, Text
-from nidsmith.report.wording import listing, percent, percent_with_interval
-from nidsmith.robust.findings import Audit, ClassFindings, Detection
+from nidsmith.report.wording import percent, percent_with_interval
+from nidsmith.robustness.findings import Audit, ClassFindings, RobustRecall
 
 NO_PROOF = "not available"
 # A class counts as holding when this share of its rows still raises an alert.
@@ -59,7 +60,7 @@ def proof_answer(audit: Audit) -> Answer:
 
 
 def detection_table(audit: Audit, title: str = "") -> Table:
-    def row(name: str, found: Detection) -> list[Cell]:
+    def row(name: str, found: RobustRecall) -> list[Cell]:
         proved = NO_PROOF if found.proved is None else found.proved
         return [
             name,

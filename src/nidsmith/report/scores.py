@@ -2,8 +2,9 @@
 
 from nidsmith.evaluation.metrics import Metrics
 from nidsmith.evaluation.scorecard import Scorecard
+from nidsmith.phrases import listing
 from nidsmith.report.document import Answer, Block, Cell, Lines, Section, Table, Text
-from nidsmith.report.wording import listing, percent, percent_with_interval, with_interval
+from nidsmith.report.wording import percent, percent_with_interval, with_interval
 
 # A class counts as caught when this share of its rows raises an alert.
 CAUGHT = 0.9

@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
 
-from nidsmith.evaluation.intervals import Estimate
+from nidsmith.evaluation.confidence import Estimate
 from nidsmith.report.document import Cell
 
 DASH = "\N{EN DASH}"
@@ -45,11 +44,3 @@ def percent_with_interval(estimate: Estimate) -> str:
     if math.isnan(estimate.value):
         return DASH
     return f"{percent(estimate.value)} ({percent(estimate.low)} to {percent(estimate.high)})"
-
-
-def listing(items: Iterable[str], most: int = 8) -> str:
-    """'a, b and c', cut short after `most` items."""
-    names = list(items)
-    if len(names) > most:
-        names[most - 1 :] = [f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -31,10 +31,10 @@ def learn_relations(schema: Schema, rows: np.ndarray) -> Schema:
     `rows` must be in random order. A relation that holds by accident cannot be told from a law.
     """
     numeric = [
-        place
-        for place, feature in enumerate(schema.features)
+        index
+        for index, feature in enumerate(schema.features)
         if not feature.is_nominal
-        and len(np.unique(rows[:, place])) > 1
+        and len(np.unique(rows[:, index])) > 1
         and len(feature.name) < MAX_LENGTH // 8
     ][:MAX_COLUMNS]
     if len(rows) < MIN_ROWS or len(numeric) < 2:
@@ -42,8 +42,8 @@ def learn_relations(schema: Schema, rows: np.ndarray) -> Schema:
     with np.errstate(all="ignore"):
         learner = _Learner(schema, rows, numeric)
         # From the right, so that of two columns that determine each other the later one is derived.
-        for place in sorted(numeric, key=lambda place: (schema.features[place].is_whole, -place)):
-            learner.find_equality(place)
+        for index in sorted(numeric, key=lambda index: (schema.features[index].is_whole, -index)):
+            learner.find_equality(index)
         return replace(schema, relations=learner.program())
 
 
@@ -60,32 +60,32 @@ class _Learner:
             and breaks(self.schema, relation, self.rows).mean() <= MAX_BROKEN_SHARE
         )
 
-    def name(self, place: int) -> str:
-        name = self.schema.names[place]
+    def name(self, index: int) -> str:
+        name = self.schema.names[index]
         return name if name.isidentifier() and name.isascii() and not iskeyword(name) else repr(name)
 
-    def reads(self, place: int, source: int) -> bool:
-        return place == source or any(self.reads(other, source) for other in self.inputs.get(place, ()))
+    def reads(self, index: int, source: int) -> bool:
+        return index == source or any(self.reads(other, source) for other in self.inputs.get(index, ()))
 
-    def find_equality(self, place: int) -> None:
+    def find_equality(self, index: int) -> None:
         """Formulas are sought on a few rows, all at once, and the simplest that holds on all rows is kept."""
-        values = self.rows[:, place]
+        values = self.rows[:, index]
         _, first = np.unique(values, return_index=True)
         first = first[np.isfinite(values[first]) & (values[first] > 0)]
-        others = [other for other in self.numeric if not self.reads(other, place)]
+        others = [other for other in self.numeric if not self.reads(other, index)]
         if not len(first) or not others:
             return
         # Large values have the most digits.
         probes = first[np.linspace(len(first) // 3, len(first) - 1, _PROBE_ROWS).astype(int)]
-        for formula in self.candidates(place, others, self.rows[probes].T, len(first) >= _PROBE_ROWS):
-            relation = Relation(self.schema.names[place], "=", formula)
+        for formula in self.candidates(index, others, self.rows[probes].T, len(first) >= _PROBE_ROWS):
+            relation = Relation(self.schema.names[index], "=", formula)
             if self.holds(relation):
-                self.equalities[place] = relation
-                self.inputs[place] = {self.schema.index[name] for name in relation.inputs}
+                self.equalities[index] = relation
+                self.inputs[index] = {self.schema.index[name] for name in relation.inputs}
                 return
 
-    def candidates(self, place: int, others: list[int], probes: np.ndarray, varied: bool) -> list[str]:
-        target, columns, names = probes[place], probes[others], [self.name(other) for other in others]
+    def candidates(self, index: int, others: list[int], probes: np.ndarray, varied: bool) -> list[str]:
+        target, columns, names = probes[index], probes[others], [self.name(other) for other in others]
         left, right = np.triu_indices(len(others), 1)
 
         def matching(values: np.ndarray) -> np.ndarray:
@@ -98,7 +98,7 @@ class _Learner:
         for form, combine in (("{} + {}", np.add), ("max({}, {})", np.maximum), ("min({}, {})", np.minimum)):
             pairs = matching(combine(columns[left], columns[right]))
             found += [form.format(names[left[k]], names[right[k]]) for k in pairs]
-        return found if self.schema.features[place].is_whole else found + self.ratios(target, others, columns)
+        return found if self.schema.features[index].is_whole else found + self.ratios(target, others, columns)
 
     def ratios(self, target: np.ndarray, others: list[int], columns: np.ndarray) -> list[str]:
         """`target = k * a / b`, where a term is 1, a column, a count less one or a sum of two counts.
@@ -139,18 +139,18 @@ class _Learner:
         order = list(dict.fromkeys([*TopologicalSorter(self.inputs).static_order(), *self.numeric]))
         at_most = self.orders(order)
         relations = []
-        for k, place in enumerate(order):
-            if place in self.equalities:
-                relations.append(self.equalities[place])
+        for k, index in enumerate(order):
+            if index in self.equalities:
+                relations.append(self.equalities[index])
                 continue
             upper = [self.name(order[j]) for j in _tightest(at_most, k)]
             lower = [self.name(order[j]) for j in _tightest(at_most.T, k)]
-            relations += [Relation(self.schema.names[place], "<=", limit) for limit in upper]
+            relations += [Relation(self.schema.names[index], "<=", limit) for limit in upper]
             for limit in lower:
                 # The upper limits win, so that repair can always meet both.
                 for cap in upper:
                     limit = f"min({limit}, {cap})"
-                relations.append(Relation(self.schema.names[place], ">=", limit))
+                relations.append(Relation(self.schema.names[index], ">=", limit))
         return tuple(rule for rule in relations if rule.op == "=" or self.holds(rule))
 
     def orders(self, order: list[int]) -> np.ndarray:

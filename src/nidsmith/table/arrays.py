@@ -25,13 +25,13 @@ def with_categories(schema: Schema, features: pl.DataFrame) -> Schema:
 def to_array(schema: Schema, features: pl.DataFrame, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Rows by features, column-major. Empty cells and categories that the schema lacks become NaN."""
     rows = np.empty((features.height, len(schema.features)), dtype, order="F")
-    for place, feature in enumerate(schema.features):
+    for index, feature in enumerate(schema.features):
         column = features[feature.name]
         if feature.kind == "category":
             column = column.cast(pl.String).cast(pl.Enum(feature.values), strict=False).to_physical()
         # Through float64, so that a whole number and the same number with a decimal point round alike.
         with np.errstate(over="ignore"):
-            rows[:, place] = column.cast(pl.Float64).to_numpy()
+            rows[:, index] = column.cast(pl.Float64).to_numpy()
     return rows
 
 

@@ -50,7 +50,7 @@ def make_tags(
 class Flows:
     """Rows with their schema.
 
-    `features` has the schema's names and units. `tags` is made by `make_tags`. `context` holds columns
+    `features` has the schema's names and units. `tags` is made by `make_tags`. `extras` holds columns
     that pass through unread, such as addresses, under the input's own headings; it may have no columns.
     `benign` is the class of harmless rows, and `notes` say what reading left out or changed.
     """
@@ -59,7 +59,7 @@ class Flows:
     features: pl.DataFrame
     tags: pl.DataFrame
     benign: str = "Benign"
-    context: pl.DataFrame = field(default_factory=pl.DataFrame)
+    extras: pl.DataFrame = field(default_factory=pl.DataFrame)
     layout: Layout = field(default_factory=Layout)
     source: str = "the table"
     notes: tuple[str, ...] = ()
@@ -88,9 +88,9 @@ class Flows:
 
     def take(self, rows: np.ndarray) -> "Flows":
         """The rows at these places, or where this mask is true."""
-        places = np.flatnonzero(rows) if rows.dtype == bool else rows
-        context = self.context[places] if self.context.width else self.context
-        return replace(self, features=self.features[places], tags=self.tags[places], context=context)
+        indices = np.flatnonzero(rows) if rows.dtype == bool else rows
+        extras = self.extras[indices] if self.extras.width else self.extras
+        return replace(self, features=self.features[indices], tags=self.tags[indices], extras=extras)
 
     def observed(self) -> "Flows":
         """Without synthetic and perturbed rows: the only rows that may be measured or set a threshold."""
@@ -114,14 +114,14 @@ def concat(parts: Sequence[Flows]) -> Flows:
         return first
     if any(part.schema.names != first.schema.names for part in parts):
         raise InputError("Cannot join tables with different features.")
-    # Joined to the tags, the context of a part that has none still gets its rows.
-    marked = [part.tags.select(pl.all().name.prefix("\0")).hstack(part.context) for part in parts]
-    context = pl.concat(marked, how="diagonal_relaxed").drop(f"\0{name}" for name in TAGS)
+    # Joined to the tags, the extras of a part that has none still gets its rows.
+    marked = [part.tags.select(pl.all().name.prefix("\0")).hstack(part.extras) for part in parts]
+    extras = pl.concat(marked, how="diagonal_relaxed").drop(f"\0{name}" for name in TAGS)
     joined = replace(
         first,
         features=pl.concat([part.features for part in parts], how="vertical_relaxed"),
         tags=pl.concat([part.tags for part in parts]),
-        context=context if context.width else pl.DataFrame(),
+        extras=extras if extras.width else pl.DataFrame(),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
     return joined if all(part.schema == first.schema for part in parts) else joined.with_own_categories()

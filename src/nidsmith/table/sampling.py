@@ -61,8 +61,8 @@ def _strata(flows: Flows) -> pl.Series:
 
 def _equal_share(sizes: list[int], room: int) -> int:
     """The largest cap on every size under which their sum fits `room`."""
-    for place, size in enumerate(sorted(sizes)):
-        if size > (cap := room // (len(sizes) - place)):
+    for index, size in enumerate(sorted(sizes)):
+        if size > (cap := room // (len(sizes) - index)):
             return max(cap, 1)
         room -= size
     return max(sizes, default=0)

@@ -126,7 +126,7 @@ def _held_out_groups(flows: Flows, column: str, order: np.ndarray, share: float)
 
 
 def _find_column(flows: Flows, wanted: str) -> pl.Series:
-    columns = {column.name: column for column in (*flows.features, *flows.context)}
+    columns = {column.name: column for column in (*flows.features, *flows.extras)}
     for known in flows.layout.columns:
         found = (
             flows.tags["label"]
@@ -140,5 +140,5 @@ def _find_column(flows: Flows, wanted: str) -> pl.Series:
             return column
     raise InputError(
         f"--split group:{wanted} names no column of {flows.source}. Besides features it has "
-        f"{flows.context.columns}."
+        f"{flows.extras.columns}."
     )

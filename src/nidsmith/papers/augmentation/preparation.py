@@ -10,7 +10,7 @@ import polars as pl
 
 from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.errors import InputError
-from nidsmith.read.catalog import key
+from nidsmith.io.columns.catalog import key
 from nidsmith.table.flows import Flows
 from nidsmith.table.labelled import require_trainable
 from nidsmith.table.scaling import Scaling
@@ -124,7 +124,7 @@ def top_features(examples: Examples, training: np.ndarray) -> tuple[str, ...]:
         expected = shares * found.sum()
         scores.append(((found - expected) ** 2 / np.where(expected > 0, expected, 1)).sum())
     return tuple(
-        examples.schema.names[place] for place in np.argsort(scores, kind="stable")[::-1][:TOP_FEATURES]
+        examples.schema.names[index] for index in np.argsort(scores, kind="stable")[::-1][:TOP_FEATURES]
     )
 
 

@@ -8,8 +8,8 @@ from nidsmith.papers.augmentation.report_closeness import COLUMNS, closeness_sec
 from nidsmith.papers.augmentation.result import AugmentationReproduction
 from nidsmith.papers.cells import TRIPLE_NOTE, alarms, ranged, seeds_text, triple
 from nidsmith.papers.scores import ClassScores, Scores, Spread
+from nidsmith.phrases import listing
 from nidsmith.report.document import Answer, Block, Cell, Document, Lines, Section, Table, Text
-from nidsmith.report.wording import listing
 
 _EXTENTS = {"full": "The full CIC-IDS2017", "subset": "A subset of CIC-IDS2017", "other": "Other data"}
 _COLUMNS_TEXT = (

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from nidsmith.detectors.provenance import library_versions
 from nidsmith.evaluation.metrics import Metrics
+from nidsmith.model.provenance import library_versions
 from nidsmith.papers.augmentation.closeness import Closeness
 from nidsmith.papers.augmentation.preparation import PROTOCOLS, Prepared, prepare
 from nidsmith.papers.augmentation.result import (

@@ -17,9 +17,9 @@ from nidsmith.papers.augmentation.preparation import (
     top_features,
 )
 from nidsmith.papers.scores import score
-from nidsmith.synthesizers.base import Fitted, Synthesizer
-from nidsmith.synthesizers.gans import Gan, SegmentProposer
-from nidsmith.synthesizers.methods import synthesizer
+from nidsmith.synthesis.base import Fitted, Synthesizer
+from nidsmith.synthesis.generators.gans import Gan, SegmentProposer
+from nidsmith.synthesis.methods import synthesizer
 
 VALIDATION_BENIGN_ROWS = 10_000
 VALIDATORS = {"forest": forest.fit, "tree": tree.fit}
@@ -123,8 +123,8 @@ def _validate(division: Division, generated: np.ndarray, botnet_rows: int, seed:
 
     def benign(side: np.ndarray, beside: int) -> np.ndarray:
         """As many for each Botnet row as in the paper, so that precision stays comparable."""
-        places = random.permutation(np.flatnonzero(side & (examples.labels == 0)))
-        return np.isin(np.arange(len(side)), places[: VALIDATION_BENIGN_ROWS * beside // botnet_rows])
+        indices = random.permutation(np.flatnonzero(side & (examples.labels == 0)))
+        return np.isin(np.arange(len(side)), indices[: VALIDATION_BENIGN_ROWS * beside // botnet_rows])
 
     table = _plus(examples.take(benign(~division.test, len(generated))), generated)
     real = examples.take(benign(division.test, int(division.judging.sum())) | division.judging)

@@ -9,10 +9,10 @@ import numpy as np
 
 from nidsmith.detectors.examples import Examples
 from nidsmith.detectors.mlp import HIDDEN
-from nidsmith.detectors.scorer import Scorer
+from nidsmith.model.scorer import Scorer
 from nidsmith.papers.evasion.preparation import CLASSES, Encoding
 from nidsmith.papers.evasion.settings import ATTACKS, LEARNING_RATES, EvasionSettings
-from nidsmith.robust.generator import EvasionGame, Generator, retaining, train_generator
+from nidsmith.robustness.searches.generator import EvasionGame, Generator, retaining, train_generator
 from nidsmith.schema.threat_files import load_threat_model
 
 # The paper asks the detector after every batch, which leaves compiled code each time. We ask in rounds.
@@ -57,8 +57,8 @@ class Attack:
         def alerts(unit: np.ndarray) -> np.ndarray:
             return np.asarray(detector.predict(unit).argmax(axis=1) > 0)
 
-        def judge(places: np.ndarray, proposed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            settled = self.settle(rows[places], proposed)
+        def judge(indices: np.ndarray, proposed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            settled = self.settle(rows[indices], proposed)
             return settled, alerts(settled)
 
         game = EvasionGame(

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.scorer import Scorer
 from nidsmith.evaluation.metrics import Metrics
+from nidsmith.model.scorer import Scorer
 from nidsmith.papers.evasion.attack import Attack
 from nidsmith.papers.evasion.detectors import fit_detector
 from nidsmith.papers.evasion.preparation import CLASSES, Prepared
 from nidsmith.papers.evasion.settings import EvasionSettings
 from nidsmith.papers.scores import score
-from nidsmith.robust.generator import Generator
+from nidsmith.robustness.searches.generator import Generator
 
 ORIGINAL, BORROWED = "original", "borrowed"
 # The detector as first trained; the retrained one against the generators that it learnt from; and against

@@ -5,7 +5,7 @@ from functools import partial
 
 from nidsmith.detectors import forest, knn, mlp, svm, tree
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.scorer import Scorer
+from nidsmith.model.scorer import Scorer
 from nidsmith.papers.evasion.settings import EvasionSettings
 
 

@@ -116,14 +116,14 @@ def _correlated(schema: Schema, rows: np.ndarray) -> tuple[list[str], np.ndarray
         np.array(schema.names)[~varies].tolist(), "constant"
     )
     numeric = [
-        place for place, feature in enumerate(schema.features) if varies[place] and not feature.is_nominal
+        index for index, feature in enumerate(schema.features) if varies[index] and not feature.is_nominal
     ]
     if len(numeric) < 2:
         raise InputError(
             "Fewer than two numeric features of the training file vary. Use the whole KDDTrain+."
         )
-    names, correlations = [schema.names[place] for place in numeric], np.corrcoef(rows[:, numeric].T)
-    for place, earlier in enumerate(np.abs(np.tril(correlations, -1))):
+    names, correlations = [schema.names[index] for index in numeric], np.corrcoef(rows[:, numeric].T)
+    for index, earlier in enumerate(np.abs(np.tril(correlations, -1))):
         if earlier.max() > CORRELATION_LIMIT:
-            dropped[names[place]] = f"correlation {earlier.max():.3f} with {names[earlier.argmax()]}"
+            dropped[names[index]] = f"correlation {earlier.max():.3f} with {names[earlier.argmax()]}"
     return names, correlations, dropped

@@ -6,14 +6,14 @@ import numpy as np
 
 from nidsmith.detectors import forest
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.scorer import attack_log_odds
-from nidsmith.detectors.thresholds import shared_thresholds
 from nidsmith.evaluation.metrics import Metrics, measure
+from nidsmith.model.scorer import attack_log_odds
+from nidsmith.model.thresholds import shared_thresholds
 from nidsmith.papers.evasion.attack import Attack
 from nidsmith.papers.evasion.preparation import CLASSES, RARE, Prepared
 from nidsmith.papers.evasion.settings import EvasionSettings
 from nidsmith.papers.scores import score
-from nidsmith.synthesizers.methods import synthesizer
+from nidsmith.synthesis.methods import synthesizer
 
 NOTHING, WEIGHTS, OWN_GAN = "no remedy", "class weights", "the paper's GAN"
 ADDED_ROWS = 2000

@@ -7,8 +7,9 @@ from nidsmith.papers.evasion.report_attacks import attack_section, rare_section,
 from nidsmith.papers.evasion.result import EvasionReproduction
 from nidsmith.papers.evasion.settings import DETECTORS
 from nidsmith.papers.finding import OWN_TEST
+from nidsmith.phrases import listing
 from nidsmith.report.document import Answer, Bars, Block, Cell, Document, HeatMap, Section, Table, Text
-from nidsmith.report.wording import listing, percent
+from nidsmith.report.wording import percent
 
 
 def document(result: EvasionReproduction) -> Document:

@@ -42,7 +42,7 @@ def _detector_tables(result: EvasionReproduction, attack: str, kind: str, paper:
             figures = map(ranged, (ours.detection_rate, ours.evasion_increase, ours.called_normal))
             counts.append([name, test, *map(round, ours.called)])
             rates.append([name, test, *figures, alarms(result.detectors[kind][test])])
-    first, second = (f"Table {paper['table'] + place}. " if paper else "" for place in (0, 1))
+    first, second = (f"Table {paper['table'] + index}. " if paper else "" for index in (0, 1))
     title, remark = DETECTORS[kind], paper.get("remark", "") if paper else ""
     return [
         Table(

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nidsmith.detectors.provenance import library_versions
 from nidsmith.evaluation.metrics import Metrics
+from nidsmith.model.provenance import library_versions
 from nidsmith.papers.evasion.contest import FRESH, ORIGINAL, REPLAYED, Contest, Round, hold_contest
 from nidsmith.papers.evasion.preparation import Prepared, prepare
 from nidsmith.papers.evasion.rare_classes import NOTHING, OWN_GAN, WEIGHTS, Remedied, try_remedy

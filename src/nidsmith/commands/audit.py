@@ -1,0 +1,123 @@
+"""Measuring how easily a model is evaded."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nidsmith.files import PathLike, refuse_overwrite
+from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.io.restore import to_input_frame
+from nidsmith.io.write import check_table_path, write_table
+from nidsmith.model.file import load_model
+from nidsmith.model.model import Model
+from nidsmith.phrases import listing
+from nidsmith.pipeline.reading import read_for_training, read_like
+from nidsmith.report.document import Document
+from nidsmith.report.result import Result, notes_section
+from nidsmith.report.robustness import (
+    detection_section,
+    evasion_answer,
+    proof_answer,
+    proof_section,
+    robustness_sections,
+    searches_section,
+)
+from nidsmith.robustness.audit import audit_model, audit_target
+from nidsmith.robustness.findings import Audit
+from nidsmith.robustness.foreign import ForeignTarget
+from nidsmith.schema.threat import ThreatModel
+from nidsmith.schema.threat_files import ASSUMED, load_threat_model, write_threat_model
+from nidsmith.table.flows import Flows
+
+
+@dataclass(frozen=True, repr=False)
+class AuditResult(Result, Audit):
+    """`evasive_rows` counts the rows of `evasive`, which went to `rows_path` if there is one."""
+
+    evasive_rows: int
+    rows_path: PathLike | None
+
+    def evasive_frame(self) -> pl.DataFrame:
+        """The evasive rows in the input's own columns and units."""
+        return to_input_frame(self.evasive)
+
+    def document(self) -> Document:
+        return Document(
+            f"Audit of {self.overall.rows:,} attack rows",
+            f"{self.evasive_rows:,} evasive rows written to {self.rows_path}" if self.rows_path else "",
+            [evasion_answer(self), proof_answer(self)],
+            [*robustness_sections(self), notes_section(self.notes)],
+        )
+
+    def summary(self) -> Document:
+        sections = [detection_section(self), searches_section(self), proof_section(self)]
+        return replace(self.document(), sections=[*sections, notes_section(self.notes)])
+
+
+def audit(
+    model: Any,
+    data: Data,
+    *,
+    threat_model: ThreatModel | PathLike | None = None,
+    save_rows: PathLike | None = None,
+    seed: int = 0,
+    label: str | None = None,
+    benign: str | None = None,
+    schema: PathLike | None = None,
+) -> AuditResult:
+    """Search for changes to attack rows that the model lets pass, and prove where there are none.
+
+    `model` is a saved model, a Model, or any object with `predict`, which is given the columns that it was
+    fitted on. Only a nidsmith model with trees has a proof. `threat_model` is a file or a built-in name, by
+    default the meter's own. The searches borrow from the benign rows of `data`, so it should have some.
+    """
+    refuse_overwrite(save_rows, [model, schema, threat_model, *as_items(data)])
+    if save_rows is not None:
+        check_table_path(save_rows)
+    options = ReadOptions(label, benign, schema)
+    if isinstance(model, str | os.PathLike | Model):
+        own = load_model(model)
+        threat = load_threat_model(threat_model, own.schema)
+        flows = read_like(own.schema, own.provenance.layout, data, options, seed)
+        found = audit_model(own, flows, threat, seed)
+        notes = seen_rows_notes(own, flows)
+    else:
+        flows = read_for_training(data, options, seed).with_own_categories()
+        threat = load_threat_model(threat_model, flows.schema)
+        target = ForeignTarget(
+            model, flows, dict(getattr(data, "dtypes", {})) if hasattr(data, "iloc") else {}
+        )
+        found, notes = audit_target(target, flows.schema, flows, threat, seed), []
+    notes += threat_model_notes(threat, flows, save_rows or model)
+    if save_rows is not None:
+        write_table(save_rows, to_input_frame(found.evasive))
+    members: dict[str, Any] = vars(found) | {"notes": (*flows.notes, *found.notes, *notes)}
+    return AuditResult(**members, evasive_rows=len(found.evasive), rows_path=save_rows)
+
+
+def seen_rows_notes(model: Model, flows: Flows) -> list[str]:
+    seen = model.was_fitted_on(model.encode(flows)).mean()
+    note = f"The audited model was fitted on {seen:.0%} of these rows, which flatters its figures."
+    return [note] if seen >= 0.05 else []
+
+
+def threat_model_notes(threat_model: ThreatModel, flows: Flows, beside: object) -> list[str]:
+    """What the user should know of the threat model. An assumed one is written beside the path `beside`."""
+    if threat_model.name != ASSUMED:
+        named = {name.casefold() for entry in threat_model.allow for name in entry.classes}
+        unnamed = [c for c in flows.class_counts() if c != flows.benign and c.casefold() not in named]
+        note = f"The threat model does not name {listing(unnamed)}, so all its allowances apply."
+        return [note] if named and unnamed else []
+    if not isinstance(beside, str | os.PathLike):
+        return [
+            "The threat model is an assumption. To edit it, write it with "
+            "nidsmith.write_threat_model(result.threat_model, path), and pass that file as threat_model."
+        ]
+    path = Path(beside).with_suffix(".threat-model.toml")
+    # An earlier file may hold the user's edits, and a folder that is only read is no reason to fail.
+    if not path.exists() and os.access(path.parent, os.W_OK):
+        write_threat_model(threat_model, path)
+    return [f"The threat model is an assumption. Edit {path}, and pass it with --threat-model."]

@@ -1,0 +1,99 @@
+"""Captures to a table of flows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from nidsmith.capture.account import Account
+from nidsmith.capture.meter import Meter
+from nidsmith.capture.profiles import Profile, profile_named
+from nidsmith.capture.reading import chunks_of, meter_chunks
+from nidsmith.errors import InputError
+from nidsmith.files import PathLike, refuse_overwrite
+from nidsmith.io.arrivals import as_stream, from_pipe
+from nidsmith.io.captures import captures_in, is_path, is_pipe, name_of, opened
+from nidsmith.io.load import as_items
+from nidsmith.io.spread import for_each_file, one_ahead
+from nidsmith.io.write import check_table_path, write_table
+from nidsmith.progress import task
+from nidsmith.records import NOT_IN_JSON
+from nidsmith.report.document import Document, Section
+from nidsmith.report.metering import account_blocks
+from nidsmith.report.result import Result
+
+
+@dataclass(frozen=True, repr=False)
+class Metering(Result):
+    """`table` holds the flows if they were not written to `out`."""
+
+    meter: str
+    packets: int
+    flows: int
+    captures: tuple[Account, ...]
+    out: PathLike | None
+    table: pl.DataFrame | None = field(metadata=NOT_IN_JSON)
+
+    def document(self) -> Document:
+        written = f", written to {self.out}" if self.out else ""
+        subtitle = f"{self.flows:,} flows from {self.packets:,} packets (meter {self.meter}){written}"
+        return Document("Flows", subtitle, sections=[Section("", account_blocks(self.captures))])
+
+
+def flows(
+    captures: PathLike | BinaryIO | Sequence[PathLike | BinaryIO],
+    out: PathLike | None = None,
+    *,
+    meter: str = "corrected",
+    scheduler: str | None = None,
+    stop: Event | None = None,
+) -> Metering:
+    """Meter pcap or pcapng files, folders of them, or "-" for standard input. Each is metered on its own.
+
+    Flows come in the order in which they close. With `out`, memory does not grow with the capture.
+    A capture that is cut off or damaged gives the flows before that place, and its account says so.
+    Setting `stop` ends the reading of a pipe as if it had closed.
+    """
+    profile = profile_named(meter)
+    items = [found for item in as_items(captures) for found in _expanded(item)]
+    if not items:
+        raise InputError("No capture was given. Name a pcap or pcapng file.")
+    if out is not None:
+        check_table_path(out)
+        refuse_overwrite(out, items)
+    accounts: list[Account] = []
+
+    def frames() -> Iterator[pl.DataFrame]:
+        with task("Metering packets") as advance:
+            for part in one_ahead(for_each_file(partial(_meter_file, profile, stop), items, scheduler)):
+                if isinstance(part, Account):
+                    accounts.append(part)
+                else:
+                    advance(part.height)
+                    yield part
+
+    table = pl.concat(frames()) if out is None else None
+    if out is not None:
+        write_table(out, frames())
+    packets, count = (sum(getattr(account, name) for account in accounts) for name in ("packets", "flows"))
+    return Metering(profile.meter, packets, count, tuple(accounts), out, table)
+
+
+def _expanded(item: Any) -> list[Any]:
+    if not is_path(item) or not Path(item).is_dir():
+        return [item]
+    if found := captures_in(Path(item)):
+        return found
+    raise InputError(f"{item} holds no pcap or pcapng file. Name a capture, or a folder of captures.")
+
+
+def _meter_file(profile: Profile, stop: Event | None, item: Any) -> Iterator[pl.DataFrame | Account]:
+    meter = Meter(profile, name_of(item))
+    with opened(item) as file:
+        chunks = chunks_of(as_stream(from_pipe(file, stop)) if stop and is_pipe(item) else file)
+        yield from (frame for frame in meter_chunks(meter, chunks) if frame is not None)
+    yield meter.account

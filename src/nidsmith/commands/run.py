@@ -1,0 +1,140 @@
+"""The main job: split, train, augment, audit, harden, report."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from nidsmith import progress
+from nidsmith.commands.audit import threat_model_notes
+from nidsmith.detectors.training import NOVELTY, ModelBuilder
+from nidsmith.errors import InputError
+from nidsmith.evaluation.health import HealthCheck
+from nidsmith.evaluation.leaks import find_leaks
+from nidsmith.evaluation.scorecard import score_flows
+from nidsmith.files import PathLike, refuse_overwrite, require_folder
+from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.model.explain import importance
+from nidsmith.model.file import save_model
+from nidsmith.model.model import Model
+from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, check_share
+from nidsmith.phrases import listing
+from nidsmith.pipeline.augmentation import augment_rare_classes, check_method, start_augmented
+from nidsmith.pipeline.reading import read_for_training, read_like
+from nidsmith.pipeline.result import Run, Sources
+from nidsmith.report.advice import next_steps
+from nidsmith.report.result import REPORT_FILES
+from nidsmith.robustness.audit import audit_model
+from nidsmith.robustness.findings import Audit
+from nidsmith.robustness.hardening.hardening import harden_draft
+from nidsmith.schema.threat import ThreatModel
+from nidsmith.schema.threat_files import load_threat_model
+from nidsmith.synthesis.names import AUTO
+from nidsmith.table.flows import Flows
+from nidsmith.table.keys import fingerprint
+from nidsmith.table.labelled import require_trainable
+from nidsmith.table.relations import with_relations
+from nidsmith.table.splits import Split, split_flows
+
+MODEL_FILE = "model.nids"
+
+
+def run(
+    data: Data,
+    out: PathLike,
+    *,
+    test: Data | None = None,
+    detector: str = "boost",
+    augment: str = AUTO,
+    false_alarms: float = DEFAULT_FALSE_ALARMS,
+    benign_share: float | None = None,
+    threat_model: ThreatModel | PathLike | None = None,
+    split: str | None = None,
+    seed: int = 0,
+    label: str | None = None,
+    benign: str | None = None,
+    schema: PathLike | None = None,
+) -> Run:
+    """From labelled flows to a hardened detector. Writes model.nids, report.html and report.json in `out`.
+
+    A fifth of `data` is held out first, unless `test` gives the test rows. Every choice is made on the
+    training rows. `benign_share` only states the traffic for which precision is reported.
+    """
+    settings = TrainingSettings(detector, false_alarms, seed)
+    check_share("--benign-share", benign_share)
+    check_method(augment)
+    require_folder(out)
+    for name in (MODEL_FILE, *REPORT_FILES):
+        refuse_overwrite(
+            Path(out, name),
+            [schema, threat_model, *as_items(data), *as_items(test if test is not None else [])],
+        )
+    options = ReadOptions(label, benign, schema)
+    flows = require_trainable(read_for_training(data, options, seed))
+    threat = load_threat_model(threat_model, flows.schema)
+    parts = _divide(flows, test, split, options, seed)
+    check = HealthCheck()
+    check.add(flows)
+    del flows
+    parts = replace(parts, train=with_relations(parts.train))
+    notes = [*parts.train.notes, *parts.test.notes]
+
+    augmentation = augment_rare_classes(parts.train, settings, augment)
+    plain, hardened = _finish(start_augmented(parts.train, settings, augmentation), threat)
+
+    audits: list[Audit | None] = [None, None]
+    if len(hardened.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
+        audits = [audit_model(model, parts.test, threat, seed, parts.train) for model in (plain, hardened)]
+    with progress.task("Writing the report"):
+        scores, leaks = score_flows(hardened, parts.test, benign_share), find_leaks(parts.train)
+        model_path, test_rows = Path(out, MODEL_FILE), hardened.encode(parts.test)
+        save_model(hardened, model_path)
+        notes += hardened.provenance.notes
+        if audits[1]:
+            notes += [*audits[1].notes, *threat_model_notes(threat, parts.test, model_path)]
+        result = Run(
+            model=hardened,
+            model_path=model_path,
+            report_path=Path(out, REPORT_FILES[0]),
+            sources=Sources(_name_of(data), parts.method, parts.description, fingerprint(test_rows)),
+            scores=scores,
+            metrics_before_hardening=score_flows(plain, parts.test, benign_share).metrics,
+            augmentation=augmentation,
+            audit_before=audits[0],
+            audit_after=audits[1],
+            health=check.result(),
+            leaks=leaks,
+            importance=importance(hardened, test_rows, seed),
+            provenance=hardened.provenance,
+            next_steps=tuple(
+                next_steps(scores, hardened.provenance.calibration, audits[1], leaks, parts.method)
+            ),
+            notes=tuple(dict.fromkeys(notes)),
+        )
+        result.write_report(out)
+    return result
+
+
+def _divide(flows: Flows, test: Data | None, method: str | None, options: ReadOptions, seed: int) -> Split:
+    if test is None:
+        return split_flows(flows, method, seed)
+    if method is not None:
+        raise InputError("--test gives the test rows, so there is nothing for --split to do. Choose one.")
+    rows = read_like(flows.schema, flows.layout, test, options, seed)
+    return Split(flows, rows, "given", f"The test rows are those of {_name_of(test)}.")
+
+
+def _finish(draft: ModelBuilder, threat: ThreatModel) -> tuple[Model, Model]:
+    """The model before and after hardening."""
+    plain = draft.finish()
+    if len(plain.classes) == 1:
+        return plain, plain
+    return plain, harden_draft(draft.with_heads(NOVELTY), threat, draft.settings.seed)
+
+
+def _name_of(data: Data) -> str:
+    """File names without their folders, which a shared report should not give away."""
+    items = as_items(data)
+    return listing(
+        (Path(item).absolute().name if isinstance(item, str | os.PathLike) else "a table" for item in items),
+        3,
+    )

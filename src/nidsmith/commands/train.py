@@ -1,0 +1,121 @@
+"""Training a detector and saving it."""
+
+from dataclasses import dataclass, field
+
+from nidsmith.detectors.training import ModelBuilder
+from nidsmith.evaluation.augmentation import Augmentation
+from nidsmith.evaluation.confidence import UNMEASURED, Estimate, proportion
+from nidsmith.evaluation.scorecard import Scorecard, score_flows
+from nidsmith.files import PathLike, refuse_overwrite
+from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.model.file import save_model
+from nidsmith.model.model import Model
+from nidsmith.model.provenance import Provenance
+from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
+from nidsmith.pipeline.augmentation import augment_rare_classes, check_method, start_augmented
+from nidsmith.pipeline.reading import read_for_training
+from nidsmith.records import NOT_IN_JSON
+from nidsmith.report.augmentation import augmentation_section
+from nidsmith.report.document import Document, Section, Table
+from nidsmith.report.result import Result, notes_section
+from nidsmith.report.scores import scores_section
+from nidsmith.report.wording import percent, percent_with_interval
+from nidsmith.synthesis.names import NONE
+from nidsmith.table.labelled import require_trainable
+from nidsmith.table.relations import with_relations
+from nidsmith.table.splits import split_flows
+
+
+@dataclass(frozen=True, repr=False)
+class Training(Result):
+    """`cross_validated` is the share of each class that raises an alert; `scores` exist after a split.
+
+    A class with synthetic rows has no such share, since those were learnt from all of its folds.
+    """
+
+    model: Model = field(metadata=NOT_IN_JSON)
+    path: PathLike | None
+    meter: str
+    features: tuple[str, ...]
+    threshold: float
+    provenance: Provenance
+    cross_validated: dict[str, Estimate]
+    augmentation: Augmentation | None
+    scores: Scorecard | None
+    notes: tuple[str, ...]
+
+    def document(self) -> Document:
+        rows = self.provenance.rows
+        table = Table(
+            "",
+            ["Class", "Rows", "Raise an alert"],
+            [[name, rows[name], percent_with_interval(rate)] for name, rate in self.cross_validated.items()],
+            f"The {self.model.benign} row is the false-alarm rate; you asked for "
+            f"{percent(self.provenance.calibration.false_alarms)}. Folds are random, with the same attack "
+            "runs on both sides. For scores on new traffic, use 'evaluate' or 'run'.",
+        )
+        sections = [Section("Cross-validation on the training rows", [table])]
+        sections += [augmentation_section(self.augmentation)] if self.augmentation else []
+        sections += [scores_section(self.scores)] if self.scores else []
+        kind = self.provenance.settings.detector if len(rows) > 1 else "novelty"
+        return Document(
+            f"Trained a {kind} detector on {sum(rows.values()):,} rows and {len(self.features)} features",
+            f"Saved as {self.path}" if self.path else "",
+            sections=[*sections, notes_section(self.notes)],
+        )
+
+
+def train(
+    data: Data,
+    out: PathLike | None = None,
+    *,
+    detector: str = "boost",
+    augment: str = NONE,
+    false_alarms: float = DEFAULT_FALSE_ALARMS,
+    benign_share: float | None = None,
+    split: str | None = None,
+    seed: int = 0,
+    label: str | None = None,
+    benign: str | None = None,
+    schema: PathLike | None = None,
+) -> Training:
+    """Fit a detector on labelled flows, with its threshold set for `false_alarms`.
+
+    Benign rows alone give a novelty detector. All rows are used, unless `split` holds a fifth out to be
+    scored. With `benign_share`, classes get stricter thresholds where that raises their F1 at that share.
+    `augment` names a method of synthetic rows for rare classes, or is "auto" to choose one.
+    """
+    settings = TrainingSettings(detector, false_alarms, seed, benign_share)
+    check_method(augment)
+    refuse_overwrite(out, [schema, *as_items(data)])
+    flows = require_trainable(read_for_training(data, ReadOptions(label, benign, schema), seed))
+    parts = split_flows(flows, split, seed) if split else None
+    training = with_relations(parts.train if parts else flows)
+    augmentation = augment_rare_classes(training, settings, augment)
+    draft = start_augmented(training, settings, augmentation)
+    model = draft.finish()
+    if out is not None:
+        save_model(model, out)
+    return Training(
+        model,
+        out,
+        model.schema.meter,
+        model.schema.names,
+        model.threshold,
+        model.provenance,
+        _cross_validated(draft, model, augmentation),
+        None if augment == NONE else augmentation,
+        score_flows(model, parts.test) if parts else None,
+        (*training.notes, *model.provenance.notes, *([parts.description] if parts else [])),
+    )
+
+
+def _cross_validated(draft: ModelBuilder, model: Model, augmentation: Augmentation) -> dict[str, Estimate]:
+    measured = draft.folds >= 0
+    alerts, labels = draft.held_out_alerts(model)[measured], draft.examples.labels[measured]
+    return {
+        name: UNMEASURED
+        if name in augmentation.added
+        else proportion(alerts[labels == k].sum(), (labels == k).sum())
+        for k, name in enumerate(model.classes)
+    }

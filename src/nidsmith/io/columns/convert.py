@@ -1,0 +1,135 @@
+"""Chunks of a table to Flows. Files, frames and live input all pass through here."""
+
+import polars as pl
+
+from nidsmith.io.chunk import Chunk, InputTable, ReadingNotes, leave_out
+from nidsmith.io.columns.catalog import find
+from nidsmith.io.columns.describe import Description
+from nidsmith.io.columns.labels import Labeller
+from nidsmith.io.columns.names import Spellings, commonest_first, to_categories
+from nidsmith.io.columns.numbers import decimal_mark, plain_numbers, to_numbers
+from nidsmith.io.columns.plan import START, make_plan
+from nidsmith.io.columns.times import Clock, find_clock
+from nidsmith.io.options import ReadOptions
+from nidsmith.table.flows import Flows, make_tags
+from nidsmith.table.layout import Column
+
+_PASSED_THROUGH = ("identifier", "time", "ignored", "verdict")
+
+
+class Converter:
+    """Settles once what each column means, so that a chunk costs little more than its values do."""
+
+    def __init__(self, table: InputTable, wanted: Description, options: ReadOptions) -> None:
+        plan = make_plan(table, wanted, options)
+        self.format, self.schema, self.layout = plan.format, plan.schema, plan.layout
+        self.notes = dict.fromkeys(plan.notes)
+        by_name = {column.name: column for column in self.layout.with_role("feature")}
+        self._features = [
+            (by_name[feature.name], feature.kind == "category") for feature in self.schema.features
+        ]
+        self._extras = [column.heading for column in self.layout.columns if column.role in _PASSED_THROUGH]
+        self._labels = [column.heading for column in self.layout.with_role("label")]
+        self._labeller = None
+        if self._labels:
+            self._labeller = Labeller(
+                self.format, self.layout, _spellings(wanted, None, table, self._labels[0])
+            )
+            self._labels += [column.heading for column in self.layout.with_role("verdict")[:1]]
+        self._spans = {h: span for h, span in self.format.spans.items() if not find(table.written, [h])}
+        self.wanted = [column.heading for column in self.layout.columns if column.heading not in self._spans]
+        self._only = {h: value for name, value in self.format.only.items() for h in find(self.wanted, [name])}
+
+        numbers = [column.heading for column, is_category in self._features if not is_category]
+        self._decimal = decimal_mark((table.sample[h] for h in numbers if h in table.sample), table.name)
+        copies = [column.heading for column in self.layout.with_role("copy")]
+        self.numeric = plain_numbers(table.sample, numbers + copies) if self._decimal == "." else set()
+        self._start = self.layout.heading_of(START)
+        self._clock: Clock | None = None
+        self._spellings = {
+            column.name: _spellings(wanted, column.name, table, column.heading)
+            for column, is_category in self._features
+            if is_category and column.name not in self.format.cased
+        }
+
+    def convert(self, chunk: Chunk, tally: ReadingNotes) -> Flows:
+        chunk = self._flows_only(chunk, tally)
+        cells = {column.name: column for column in chunk.frame.get_columns()}
+        for heading, (start, end) in self._spans.items():
+            cells[heading] = (self._read_times(cells[end]) - self._read_times(cells[start])).alias(heading)
+        features = []
+        for column, is_category in self._features:
+            values = cells[column.heading]
+            if is_category:
+                values = self._checked(
+                    to_categories(values, self.format.unset, self._spellings.get(column.name)), chunk, tally
+                )
+            else:
+                values, bad = to_numbers(values, self._decimal)
+                if bad is not None:
+                    self._report(chunk, column, bad, tally)
+                    return self.convert(chunk.keep(~bad), tally)
+                values = values if column.scale == 1 else values * column.scale
+            features.append(values.alias(column.name))
+        classes = labels = times = None
+        if self._labeller:
+            classes, labels = self._labeller.read(*(cells[heading] for heading in self._labels))
+        if self._start:
+            times = self._times(cells[self._start], chunk, tally)
+        tags = make_tags(chunk.frame.height, classes, labels, times)
+        if self._labeller:
+            self._checked(tags["class"], chunk, tally)
+        for name, spellings in self._spellings.items():
+            while spellings.merged:
+                self.notes["In {!r}, {!r} is read as {!r}.".format(name, *spellings.merged.popitem())] = None
+        extras = pl.DataFrame([cells[heading] for heading in self._extras])
+        return Flows(
+            self.schema, pl.DataFrame(features), tags, self.layout.benign, extras, self.layout, chunk.source
+        )
+
+    def _flows_only(self, chunk: Chunk, tally: ReadingNotes) -> Chunk:
+        for heading, value in self._only.items():
+            other = (chunk.frame[heading].cast(pl.String) != value).fill_null(False)
+            chunk = leave_out(chunk, other, f"not a flow, since {heading} is not {value!r}", tally)
+        return chunk
+
+    def _read_times(self, cells: pl.Series) -> pl.Series:
+        """The first chunk that has times settles how they are written."""
+        if self._clock is None and cells.count():
+            self._clock, notes = find_clock(cells, self._decimal, self.format)
+            self.notes |= dict.fromkeys(notes)
+        return (self._clock or Clock()).read(cells)
+
+    def _times(self, cells: pl.Series, chunk: Chunk, tally: ReadingNotes) -> pl.Series:
+        times = self._read_times(cells)
+        if times.null_count() > cells.null_count():
+            unread = (times.is_null() & cells.is_not_null()).arg_true()
+            first = f"{chunk.where(unread[0])}: {cells[unread[0]]!r:.40}"
+            tally.count(
+                f"Kept {{rows}} without a time, since {cells.name!r} could not be read", len(unread), first
+            )
+        return times
+
+    def _checked(self, names: pl.Series, chunk: Chunk, tally: ReadingNotes) -> pl.Series:
+        if not self.format.log and (lost := names.str.contains("\ufffd", literal=True)).any():
+            what = f"Kept {{rows}} whose {names.name!r} is not UTF-8 and shows \ufffd; save the file as UTF-8"
+            tally.count(what, int(lost.sum()), chunk.where(lost.arg_true()[0]))
+        return names
+
+    def _report(self, chunk: Chunk, column: Column, bad: pl.Series, tally: ReadingNotes) -> None:
+        row = bad.arg_true()[0]
+        mark = "comma" if self._decimal == "," else "point"
+        found = chunk.frame[column.heading][row]
+        fault = f"column {column.heading!r} holds {found!r:.60}, not a number with a decimal {mark}"
+        remedy = "Mend or empty the cell, or make the column a category with --schema"
+        tally.malformed(chunk.where(row), fault, remedy, int(bad.sum()))
+
+
+def _spellings(wanted: Description, feature: str | None, table: InputTable, heading: str) -> Spellings:
+    """A model's spelling wins, then the commonest in the first rows."""
+    spellings = wanted.spellings.setdefault(
+        feature, Spellings(wanted.schema[feature].values if feature else ())
+    )
+    if heading in table.sample:
+        spellings.meet(commonest_first(table.sample[heading]))
+    return spellings

@@ -1,0 +1,175 @@
+"""Lines of separated values: CSV, TSV, Zeek's tab-separated logs and ARFF."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nidsmith.errors import InputError
+from nidsmith.io.chunk import Chunk, ReadingNotes, count_lines, without_filler
+from nidsmith.io.columns.numbers import plain_numbers
+
+_PIECE_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """Parses blocks of whole lines. The first `skip` lines of the file hold titles and the header."""
+
+    source: str
+    written: dict[str, str]
+    separator: str
+    skip: int
+    titles: int = 0
+    quote: str | None = '"'
+    comment: str = "#"
+    nulls: tuple[str, ...] = ()
+    # IoT-23 joins its label columns to Zeek's with three spaces.
+    spaced_labels: bool = False
+    # Loading the compiled scanner takes a third of a second, which only a large file earns back.
+    is_large: bool = False
+    keyed = False
+
+    def parse(
+        self, block: bytes, line: int, wanted: Sequence[str], numeric: Collection[str], tally: ReadingNotes
+    ) -> Chunk:
+        """`line` is the number of the block's first line."""
+        if self.spaced_labels:
+            block = block.replace(b"   ", b"\t")
+        frame = self._scan(block, numeric) if self.is_large and numeric else None
+        if frame is None:
+            frame = self._parse_regular(block, numeric)
+        if frame is None:
+            return self._parse_in_pieces(block, line, numeric, tally)
+        return self._chunk(frame, line, tally)
+
+    def _chunk(self, frame: pl.DataFrame, line: int, tally: ReadingNotes) -> Chunk:
+        return without_filler(Chunk(frame, self.source, np.arange(line, line + frame.height)), tally)
+
+    def _parse_in_pieces(
+        self, block: bytes, line: int, numeric: Collection[str], tally: ReadingNotes
+    ) -> Chunk:
+        """So that one odd line slows down only its neighbours."""
+        chunks = []
+        for piece in self._pieces(block):
+            frame = self._parse_regular(piece, numeric) if len(piece) < len(block) else None
+            if frame is None and numeric:
+                frame = self._parse_regular(piece, ())
+            if frame is None:
+                chunk = without_filler(self._parse_row_by_row(piece, line, tally), tally)
+            else:
+                chunk = self._chunk(frame, line, tally)
+            plain = plain_numbers(chunk.frame, numeric)
+            chunks.append(replace(chunk, frame=chunk.frame.cast(dict.fromkeys(plain, pl.Float64))))
+            line += count_lines(piece)
+        frame = pl.concat((chunk.frame for chunk in chunks), how="vertical_relaxed", rechunk=True)
+        return Chunk(frame, self.source, np.concatenate([chunk.indices for chunk in chunks]))
+
+    def _pieces(self, block: bytes) -> Iterator[bytes]:
+        start = end = quotes = 0
+        while after := block.find(b"\n", end + _PIECE_BYTES, -1) + 1:
+            quotes += block.count(self.quote.encode(), end, after) if self.quote else 0
+            end = after
+            if quotes % 2 == 0:
+                yield block[start:end]
+                start = end
+        yield block[start:]
+
+    def _read(self, block: bytes, schema: dict[str, Any]) -> pl.DataFrame:
+        return pl.read_csv(
+            block,
+            has_header=False,
+            separator=self.separator,
+            quote_char=self.quote,
+            schema=schema,
+            null_values=list(self.nulls) or None,
+            encoding="utf8-lossy",
+        )
+
+    def _scan(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
+        from nidsmith.io.text.scanner import scan
+
+        is_number = np.array([name in numeric for name in self.written])
+        if self.quote == "'" or not block.endswith(b"\n"):
+            return None
+        if (scanned := scan(block, count_lines(block), self.separator, is_number)) is None:
+            return None
+        names = [name for name in self.written if name not in numeric]
+        texts = self._read(scanned.texts, dict.fromkeys([*names, ""], pl.String)) if names else pl.DataFrame()
+        numbers = zip(scanned.numbers, scanned.has_blanks.tolist(), strict=True)
+        columns = []
+        for name in self.written:
+            if name in numeric:
+                values, has_blanks = next(numbers)
+                columns.append(pl.Series(name, values, nan_to_null=has_blanks))
+            else:
+                columns.append(texts[name])
+        return pl.DataFrame(columns)
+
+    def _parse_regular(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
+        """The block, if each of its lines is one row of the right width."""
+        try:
+            frame = self._read(
+                block, {name: pl.Float64 if name in numeric else pl.String for name in self.written}
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        quoted = self.quote is not None and self.quote.encode() in block
+        if quoted and frame.height != count_lines(block):
+            return None
+        # polars pads a short row with nulls, so a null in the last column calls for a count of separators.
+        if frame.to_series(-1).has_nulls():
+            bare = b"".join(block.split(str(self.quote).encode())[::2]) if quoted else block
+            if bare.count(self.separator.encode()) != frame.height * (frame.width - 1):
+                return None
+        return frame
+
+    def _parse_row_by_row(self, block: bytes, line: int, tally: ReadingNotes) -> Chunk:
+        width, rows, indices = len(self.written), [], []
+        last = block.count(b"\n") if not block.endswith(b"\n") else -1
+        for offset, cells in split_records(block.decode(errors="replace"), self.separator, self.quote):
+            where = f"{self.source}, line {line + offset:,}"
+            if cells is None:
+                tally.malformed(where, "a quote is not closed, or text follows it", "Mend or remove the line")
+            elif not any(cell.strip() for cell in cells):
+                tally.left_out("all cells are empty", 1, where)
+            elif cells[0] == "#fields" and cells[1:] != list(self.written.values()):
+                raise InputError(f"{where}: the log's fields change here. Split the file at this line.")
+            elif cells[0].startswith(self.comment) and len(cells) != width:
+                continue
+            elif len(cells) >= width and not any(cells[width:]):
+                rows.append([None if not cell or cell in self.nulls else cell for cell in cells[:width]])
+                indices.append(line + offset)
+            elif offset == last and len(cells) < width:
+                tally.left_out("the last line is cut off", 1, where)
+            else:
+                fault = f"found {len(cells)} cells where the table has {width} columns"
+                tally.malformed(
+                    where, fault, f"Mend or remove the line, and quote cells that hold {self.separator!r}"
+                )
+        frame = pl.DataFrame(rows, schema=dict.fromkeys(self.written, pl.String), orient="row")
+        return Chunk(frame, self.source, np.array(indices, dtype=np.int64))
+
+
+def split_records(text: str, separator: str, quote: str | None) -> Iterator[tuple[int, list[str] | None]]:
+    """Each record with the offset of its first line. A record that cannot be split is None."""
+    reader = csv.reader(
+        io.StringIO(text, newline="\n"),
+        delimiter=separator,
+        quotechar=quote,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
+    while True:
+        offset = reader.line_num
+        try:
+            yield offset, next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            yield offset, None

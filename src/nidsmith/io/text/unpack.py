@@ -1,0 +1,86 @@
+"""gzip and zstd streams, with damage and tight packing reported as bad input."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import zstandard
+
+from nidsmith.errors import InputError
+from nidsmith.io.limits import FREE_UNPACKED_BYTES, MAX_PACKING_RATIO
+
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, zstandard.ZstdError, RuntimeError)
+
+
+def unpacked(file: BinaryIO, name: str, packed_size: int | None = None) -> "io.BufferedReader[Any]":
+    """The file's content. `packed_size` is the room that it takes in an archive, if it is in one."""
+    counted = _Counted(file, name)
+    stream = io.BufferedReader(counted)
+    magic = stream.peek(4)
+    if not magic.startswith((_GZIP, _ZSTD)):
+        return stream
+    content = gzip.GzipFile(fileobj=stream) if magic.startswith(_GZIP) else _Zstd(stream)
+    return io.BufferedReader(_Counted(content, name, lambda: packed_size or counted.count))
+
+
+class _Counted(io.RawIOBase):
+    """Reports damage as bad input and, given the packed size so far, stops a file that unpacks too far."""
+
+    def __init__(self, stream: Any, name: str, packed: Callable[[], int] | None = None) -> None:
+        self._stream, self._name, self._packed, self.count = stream, name, packed, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with damage_reported(self._name):
+            size: int = self._stream.readinto(buffer)
+        self.count += size
+        if self._packed:
+            check_packing(self.count, self._packed(), self._name)
+        return size
+
+
+class _Zstd:
+    """zstandard's stream reader takes a cut-off file for a whole one; its decompressor object can tell."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._ready = stream, memoryview(b"")
+        self._frame = zstandard.ZstdDecompressor().decompressobj()
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._ready:
+            # Small steps, since 4 KiB can unpack to 128 MiB.
+            packed = (self._frame.unused_data if self._frame.eof else b"") or self._stream.read(4096)
+            if not packed and self._frame.eof:
+                return 0
+            if not packed:
+                raise EOFError("the compressed data ends early")
+            if self._frame.eof:
+                self._frame = zstandard.ZstdDecompressor().decompressobj()
+            self._ready = memoryview(self._frame.decompress(packed))
+        size = min(len(buffer), len(self._ready))
+        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
+        return size
+
+
+def check_packing(unpacked: int, packed: int, name: str) -> None:
+    if unpacked > max(FREE_UNPACKED_BYTES, MAX_PACKING_RATIO * packed):
+        raise InputError(
+            f"{name} unpacks to more than the limit of {MAX_PACKING_RATIO} times its size. "
+            "If you trust it, unpack it first."
+        )
+
+
+@contextmanager
+def damage_reported(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {name}: {cause}. Check the file, or copy it again.") from error

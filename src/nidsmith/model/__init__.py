@@ -1,0 +1,1 @@
+"""A trained model: scoring, thresholds and the file. Scoring trees imports no training library."""

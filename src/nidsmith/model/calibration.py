@@ -1,0 +1,34 @@
+"""New thresholds for a finished model, from benign rows that it was not fitted on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nidsmith.model.drift import Baseline
+from nidsmith.model.model import Head, Model
+from nidsmith.model.provenance import Calibration
+from nidsmith.model.thresholds import shared_thresholds
+
+
+def set_thresholds(
+    heads: tuple[Head, ...], benign_scores: np.ndarray, false_alarms: float
+) -> tuple[tuple[Head, ...], Calibration]:
+    """`benign_scores` has a row of log-odds for each head."""
+    thresholds = shared_thresholds(benign_scores, np.array([head.share for head in heads]), false_alarms)
+    alarms = int((benign_scores > thresholds[:, None]).any(axis=0).sum())
+    return (
+        tuple(replace(head, threshold=float(value)) for head, value in zip(heads, thresholds, strict=True)),
+        Calibration(false_alarms, benign_scores.shape[1], alarms),
+    )
+
+
+def recalibrate(model: Model, benign_rows: np.ndarray, false_alarms: float) -> Model:
+    scores = np.array([head.log_odds(benign_rows) for head in model.heads])
+    heads, calibration = set_thresholds(model.heads, scores, false_alarms)
+    provenance = replace(
+        model.provenance,
+        settings=replace(model.provenance.settings, false_alarms=false_alarms),
+        calibration=calibration,
+        steps=(*model.provenance.steps, f"Thresholds reset on {len(benign_rows):,} new benign rows."),
+    )
+    return replace(model, heads=heads, baseline=Baseline.of(benign_rows), provenance=provenance)

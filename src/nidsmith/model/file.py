@@ -1,0 +1,175 @@
+"""model.nids: a safetensors file, with arrays in its body and one versioned JSON manifest in its header."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from nidsmith.errors import InputError, ModelFileError
+from nidsmith.files import PathLike, write_bytes
+from nidsmith.model.drift import BINS, Baseline
+from nidsmith.model.model import Head, HeadRole, Model
+from nidsmith.model.provenance import Provenance
+from nidsmith.model.scorer import Scorer, require, require_array, scorer_type
+from nidsmith.records import Record, parse, to_plain
+from nidsmith.schema.schema import Schema
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2 << 30
+_KEY = "nidsmith"
+
+
+@dataclass(frozen=True)
+class _HeadEntry(Record):
+    name: str
+    role: HeadRole
+    scorer: str
+    threshold: float
+    share: float
+
+
+@dataclass(frozen=True)
+class _Manifest(Record):
+    flow_schema: Schema
+    classes: tuple[str, ...]
+    heads: tuple[_HeadEntry, ...]
+    namer: str | None
+    class_margins: tuple[float, ...]
+    baseline: Baseline
+    provenance: Provenance
+
+
+class _NewerFormatError(ModelFileError):
+    pass
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    parts = {f"head{index}": head.scorer for index, head in enumerate(model.heads)}
+    if model.namer is not None:
+        parts["namer"] = model.namer
+    arrays = {
+        f"{part}.{name}": np.array(array, order="C")
+        for part, scorer in parts.items()
+        for name, array in scorer.arrays().items()
+    }
+    arrays["fitted_keys"] = model.fitted_keys
+    manifest = _Manifest(
+        model.schema,
+        model.classes,
+        tuple(_HeadEntry(h.name, h.role, h.scorer.kind, h.threshold, h.share) for h in model.heads),
+        None if model.namer is None else model.namer.kind,
+        model.class_margins,
+        model.baseline,
+        model.provenance,
+    )
+    write_bytes(path, pack(to_plain(manifest), arrays))
+
+
+def pack(manifest: Any, arrays: dict[str, np.ndarray]) -> bytes:
+    header = {"format_version": FORMAT_VERSION, "sha256": _checksum(manifest, arrays), "model": manifest}
+    return safetensors.numpy.save(arrays, {_KEY: json.dumps(header, separators=(",", ":"))})
+
+
+def load_model(model: PathLike | Model) -> Model:
+    """Open a saved model. Nothing in it is run, and every index is checked before use."""
+    if isinstance(model, Model):
+        return model
+    if not Path(model).is_file():
+        raise ModelFileError(f"There is no model file {model}. Make one with 'nidsmith train'.")
+    try:
+        manifest, arrays = unpack(model)
+        return _build(parse(_Manifest, manifest, "its manifest"), arrays)
+    except _NewerFormatError:
+        raise
+    except InputError as error:
+        raise ModelFileError(
+            f"{model} is damaged or is no nidsmith model: {str(error).rstrip('.')}. Restore it from a copy, "
+            "or train it again."
+        ) from None
+
+
+def unpack(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
+    require(Path(path).stat().st_size <= MAX_BYTES, f"it is larger than the limit of {MAX_BYTES >> 30} GiB")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {})[_KEY])
+            version, manifest, checksum = header["format_version"], header.get("model"), header.get("sha256")
+            names = file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+    except (
+        safetensors.SafetensorError,
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        raise ModelFileError(f"its header cannot be read ({error!s:.100})") from None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise _NewerFormatError(
+            f"{path} has model format {version}, and this release reads up to {FORMAT_VERSION}. It was "
+            "written by a newer nidsmith: upgrade to open it."
+        )
+    require(version == FORMAT_VERSION, f"its format version is {version!r:.20}")
+    require(checksum == _checksum(manifest, arrays), "its checksum does not match")
+    return manifest, arrays
+
+
+def _checksum(manifest: Any, arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype}{array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _build(manifest: _Manifest, arrays: Mapping[str, np.ndarray]) -> Model:
+    features, classes = len(manifest.flow_schema.features), len(manifest.classes)
+
+    def scorer(part: str, kind: str) -> Scorer:
+        own = {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{part}.")}
+        return scorer_type(kind).from_arrays(own, features)
+
+    require(features and classes and manifest.heads, "it has no features, classes or heads")
+    require(len(set(manifest.classes)) == classes, "it lists a class twice")
+    heads = tuple(
+        Head(entry.name, entry.role, scorer(f"head{index}", entry.scorer), entry.threshold, entry.share)
+        for index, entry in enumerate(manifest.heads)
+    )
+    namer = None if manifest.namer is None else scorer("namer", manifest.namer)
+    require(all(head.scorer.outputs in (1, classes) for head in heads), "a head does not fit the classes")
+    named = namer.outputs if namer else max(heads[0].scorer.outputs - 1, 1)
+    only_novelty = all(head.role == "novelty" for head in heads)
+    require(named == classes - 1 or only_novelty, "it cannot name its classes")
+    require(len(manifest.class_margins) == classes - 1, "its thresholds do not fit the classes")
+    numbers = [*manifest.class_margins, *(head.share for head in heads)]
+    require(all(0 <= number < math.inf for number in numbers), "a margin or share is out of range")
+    require(heads[0].share > 0, "its first head has no share of the budget")
+    require(all(math.isfinite(head.threshold) for head in heads), "a threshold is not a number")
+    baseline = manifest.baseline
+    for table, width in ((baseline.edges, BINS - 1), (baseline.shares, BINS)):
+        require([len(row) for row in table] == [width] * features, "its baseline does not fit the features")
+    calibration = manifest.provenance.calibration
+    require(
+        0 < calibration.false_alarms < 1 and calibration.benign_rows > 0, "its calibration is out of range"
+    )
+    keys = arrays.get("fitted_keys", np.zeros(0))
+    require_array("fitted_keys", keys, np.uint64, None)
+    return Model(
+        manifest.flow_schema,
+        manifest.classes,
+        heads,
+        namer,
+        manifest.class_margins,
+        baseline,
+        manifest.provenance,
+        keys,
+    )

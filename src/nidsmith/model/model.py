@@ -1,0 +1,133 @@
+"""A trained detector with everything that is needed to run it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from nidsmith.model.drift import Baseline
+from nidsmith.model.provenance import Provenance
+from nidsmith.model.scorer import Scorer, attack_log_odds
+from nidsmith.schema.schema import Schema
+from nidsmith.table.flows import Flows
+from nidsmith.table.keys import row_keys
+
+UNKNOWN_CLASS = "Unknown"
+HeadRole = Literal["main", "guard", "novelty"]
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """One reason to alert: a scorer of attack log-odds, and the threshold that it must exceed.
+
+    The main head learns from all features, a guard is added by hardening, and a novelty head knows benign
+    rows only. `share` is the head's part of the false-alarm budget.
+    """
+
+    name: str
+    role: HeadRole
+    scorer: Scorer
+    threshold: float = 0.0
+    share: float = 1.0
+
+    def log_odds(self, rows: np.ndarray) -> np.ndarray:
+        return attack_log_odds(self.scorer.predict(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """For each row: how far its strongest head is past its threshold, that head, and the class's place."""
+
+    margin: np.ndarray
+    head: np.ndarray
+    labels: np.ndarray
+
+    @property
+    def alert(self) -> np.ndarray:
+        return self.margin > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A row raises an alert if any head exceeds its threshold.
+
+    `classes` starts with the benign class. The namer has an output for each attack class; without one, the
+    first head's outputs name the alert. `class_margins` raise the first head's threshold by attack class.
+    `fitted_keys` are the sorted hashes of the training rows, by which an evaluation knows them again.
+    """
+
+    schema: Schema
+    classes: tuple[str, ...]
+    heads: tuple[Head, ...]
+    namer: Scorer | None
+    class_margins: tuple[float, ...]
+    baseline: Baseline
+    provenance: Provenance
+    fitted_keys: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"Model({self.provenance.settings.detector}, meter {self.schema.meter!r}, {self.classes})"
+
+    @property
+    def benign(self) -> str:
+        return self.classes[0]
+
+    @property
+    def verdict_names(self) -> tuple[str, ...]:
+        """What `Verdicts.labels` index: the classes, then the name of alerts that fit none."""
+        return (*self.classes, UNKNOWN_CLASS)
+
+    @property
+    def threshold(self) -> float:
+        """The score above which a row raises an alert."""
+        return float(self.scores(np.zeros(1))[0])
+
+    def scores(self, margins: np.ndarray) -> np.ndarray:
+        """Margins as scores from 0 to 1: for a model with one head, its estimate that a row is an attack."""
+        return np.exp(-np.logaddexp(0.0, -(margins + self.heads[0].threshold)))
+
+    def encode(self, flows: Flows) -> np.ndarray:
+        return flows.to_array(self.schema, np.float32)
+
+    def was_fitted_on(self, rows: np.ndarray) -> np.ndarray:
+        keys = row_keys(_as_float32(rows))
+        return self.fitted_keys.take(np.searchsorted(self.fitted_keys, keys), mode="clip") == keys
+
+    def margins(self, rows: np.ndarray) -> np.ndarray:
+        """Above 0 for an alert. Cheaper than `judge`, since it names no class."""
+        return self._head_margins(_as_float32(rows))[0].max(axis=0)
+
+    def judge(self, rows: np.ndarray) -> Verdicts:
+        rows = _as_float32(rows)
+        by_head, first_outputs = self._head_margins(rows)
+        margin = by_head.max(axis=0)
+        labels = np.where(margin > 0, len(self.classes), 0)
+        known = by_head[[head.role != "novelty" for head in self.heads]].max(axis=0, initial=0) > 0
+        if known.any():
+            labels[known] = 1 + attack_scores(self.namer, rows, first_outputs, known).argmax(axis=1)
+        return Verdicts(margin, by_head.argmax(axis=0), labels)
+
+    def _head_margins(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = self.heads[0].scorer.predict(rows)
+        first = attack_log_odds(outputs) - self.heads[0].threshold
+        if any(self.class_margins):
+            over = first > 0
+            named = attack_scores(self.namer, rows, outputs, over).argmax(axis=1)
+            first[over] -= np.array(self.class_margins)[named]
+        return np.array([first, *(head.log_odds(rows) - head.threshold for head in self.heads[1:])]), outputs
+
+
+def attack_scores(
+    namer: Scorer | None, rows: np.ndarray, outputs: np.ndarray, mask: np.ndarray
+) -> np.ndarray:
+    """For the masked rows, a score for each attack class, on a log scale. `outputs` are the first head's."""
+    if namer is not None:
+        return namer.predict(rows.T.compress(mask, axis=1).T)
+    if outputs.shape[1] == 1:
+        return np.zeros((int(mask.sum()), 1))
+    return np.log(np.maximum(outputs[mask, 1:].astype(np.float64), 1e-300))
+
+
+def _as_float32(rows: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.asarray(rows, np.float32)

@@ -1,0 +1,66 @@
+"""Where a model came from. It holds no clock time, so the same rows and seed give the same file."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+from nidsmith.model.settings import TrainingSettings
+from nidsmith.records import Record
+from nidsmith.table.layout import Layout
+
+_FEW_ROWS = 10
+_LIBRARIES = ("nidsmith", "numpy", "polars", "lightgbm", "scikit-learn", "jax", "numba")
+
+
+@dataclass(frozen=True)
+class Calibration(Record):
+    """How the thresholds were set: of `benign_rows` held-out benign rows, `alarms` raise an alert."""
+
+    false_alarms: float
+    benign_rows: int
+    alarms: int
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        # The rule of three: no alarm in 3 / rate rows is what it takes to show the rate at 95%.
+        needed = round(3 / self.false_alarms)
+        if self.benign_rows >= needed:
+            return ()
+        return (
+            f"{self.benign_rows:,} benign rows are too few to support a false-alarm rate of "
+            f"{self.false_alarms:g}, which takes about {needed:,}. The true rate may be up to "
+            f"{min(1, (self.alarms + 3) / self.benign_rows):.2%}. Add benign rows or raise --false-alarms.",
+        )
+
+
+@dataclass(frozen=True)
+class Provenance(Record):
+    """`rows` counts observed training rows by class. `steps` say what was done besides plain training."""
+
+    settings: TrainingSettings
+    calibration: Calibration
+    rows: dict[str, int]
+    fingerprint: str
+    layout: Layout = field(default_factory=Layout)
+    steps: tuple[str, ...] = ()
+    versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the training rows were too few for."""
+        tiny = [f"{name} ({count})" for name, count in list(self.rows.items())[1:] if count < _FEW_ROWS]
+        few = f"Too few training rows to learn or measure well: {', '.join(tiny)}. Label more of them."
+        novelty = (
+            "There are only benign rows, so this is a novelty detector: its alerts have the class Unknown."
+        )
+        return (
+            *self.calibration.notes,
+            *([few] if tiny else []),
+            *([novelty] if len(self.rows) == 1 else []),
+        )
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {name: version(name) for name in _LIBRARIES}

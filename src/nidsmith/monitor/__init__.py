@@ -1,0 +1,1 @@
+"""Running a model on a stream: scoring, drift, alerts and rules."""

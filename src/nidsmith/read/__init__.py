@@ -1,1 +1,0 @@
-"""Reading flow files, logs and frames."""

@@ -1,0 +1,1 @@
+"""Heads that hold under a threat model."""

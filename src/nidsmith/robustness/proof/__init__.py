@@ -1,0 +1,1 @@
+"""Certified robust recall: bounds on a tree model over boxes of rows."""

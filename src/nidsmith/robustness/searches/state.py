@@ -1,0 +1,99 @@
+"""The one driver. A search proposes values; the trial projects, repairs, checks and scores them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nidsmith.robustness.perturbations import PerturbationSet, take_rows
+from nidsmith.robustness.target import Target
+from nidsmith.table.scaling import Scaling
+
+# Proposals that are held in memory at once.
+_BATCH = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Donors:
+    """Benign rows that the detector lets pass, and a scaling that spans them and the attacks."""
+
+    rows: np.ndarray
+    scaling: Scaling
+
+    @classmethod
+    def among(cls, target: Target, benign: np.ndarray, sources: np.ndarray, attacks: np.ndarray) -> "Donors":
+        passed = benign[~target.alerts(benign, sources)] if len(benign) else benign
+        return cls(passed, Scaling.fit(np.concatenate([benign, attacks])))
+
+    @cached_property
+    def span(self) -> np.ndarray:
+        """The least and the greatest value seen of each feature."""
+        return self.scaling.backward(np.array([[0.0], [1.0]]))
+
+
+class SearchState:
+    """The state of searching on rows that raise an alert.
+
+    `best` holds, for each row, the allowed change with the lowest score so far, or the first that passed.
+    """
+
+    def __init__(self, target: Target, room: PerturbationSet, sources: np.ndarray, donors: Donors) -> None:
+        self.target, self.room, self.sources, self.donors = target, room, sources, donors
+        self.features = room.movable[room.chosen]
+        self.best = room.rows.copy(order="F")
+        self.scores = target.scores(room.rows, sources) if len(room) else np.zeros(0)
+        self.evaded = np.zeros(len(room), bool)
+        self.queries = np.zeros(len(room), int)
+
+    @property
+    def open(self) -> np.ndarray:
+        """The places of the rows that are worth another try."""
+        return np.flatnonzero(~self.evaded & bool(len(self.features)))
+
+    def values(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """Of some whole rows, the features that a search sets."""
+        return rows.T[np.ix_(self.features, indices)].T
+
+    @cached_property
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Finite limits for the features that a search sets. Those without one end where the data does."""
+        low, high = self.room.low[:, self.room.chosen], self.room.high[:, self.room.chosen]
+        least, most = self.donors.span[:, self.features]
+        own = np.nan_to_num(self.room.rows[:, self.features], posinf=0.0, neginf=0.0)
+        return (
+            np.where(np.isfinite(low), low, np.minimum(least, own)),
+            np.where(np.isfinite(high), high, np.maximum(most, own)),
+        )
+
+    def ask(self, indices: np.ndarray, proposals: np.ndarray) -> np.ndarray:
+        """Try values of `features` on the rows at `places`, which may repeat. Returns their scores."""
+        batches = [slice(start, start + _BATCH) for start in range(0, len(indices), _BATCH)]
+        return np.concatenate([np.zeros(0), *(self._ask(indices[part], proposals[part]) for part in batches)])
+
+    def _ask(self, indices: np.ndarray, proposals: np.ndarray) -> np.ndarray:
+        self.queries += np.bincount(indices, minlength=len(self.room))
+        room = self.room.take(indices)
+        rows = room.settle(proposals)
+        scores = np.array(self.target.scores(rows, self.sources[indices]), np.float64)
+        # Equal scores count as progress, which lets a search wander across a tree's plateaus.
+        better = np.flatnonzero((scores <= self.scores[indices]) & ~self.evaded[indices])
+        allowed = room.take(better).allows(take_rows(rows, better))
+        scores[better[~allowed]] = np.inf
+        ranked = better[allowed][np.argsort(scores[better[allowed]], kind="stable")]
+        owners, first = np.unique(indices[ranked], return_index=True)
+        if len(owners):
+            winners = take_rows(rows, ranked[first])
+            self.best[owners], self.scores[owners] = winners, scores[ranked[first]]
+            self.evaded[owners] = ~self.target.alerts(winners, self.sources[owners])
+        return scores
+
+    def adopt(self, other: "SearchState") -> None:
+        """Keep the worse case of each row, as if the other trial had run after this one."""
+        self.queries += np.where(self.evaded, 0, other.queries)
+        taken = ~self.evaded & (other.evaded | (other.scores < self.scores))
+        self.best[taken], self.scores[taken] = other.best[taken], other.scores[taken]
+        self.evaded |= other.evaded
+
+
+Search = Callable[[SearchState, np.random.Generator], None]

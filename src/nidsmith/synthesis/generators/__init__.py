@@ -1,0 +1,1 @@
+"""Methods that learn one class and make more rows of it."""

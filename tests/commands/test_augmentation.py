@@ -1,0 +1,86 @@
+import json
+import math
+
+import polars as pl
+import pytest
+from tables import toy_flows, toy_table
+
+import nidsmith
+from nidsmith.errors import TrainingError
+from nidsmith.evaluation.augmentation import CLASS_WEIGHTS, Trial, rare_classes
+from nidsmith.evaluation.confidence import UNMEASURED, Estimate
+from nidsmith.evaluation.trials import Bench
+from nidsmith.model.settings import TrainingSettings
+from nidsmith.pipeline.augmentation import _choose
+from nidsmith.synthesis.generators.gans import Gan
+
+SIZES = {"benign": 600, "flood": 300, "scan": 30}
+
+
+def test_rare_classes_are_found():
+    assert rare_classes(toy_flows(sizes=SIZES)) == {"scan": 30}
+
+
+def test_a_synthesizer_never_sees_the_fold_that_judges_it():
+    bench = Bench(toy_flows(sizes=SIZES), TrainingSettings(), folds=3, used=3)
+    for fold in bench.used:
+        judged = bench.flows.take(bench.folds == fold).features
+        for seen in (bench.real_rows(fold, "scan"), bench.fitted_rows(fold)):
+            assert len(seen) and seen.features.join(judged, on=judged.columns).is_empty()
+
+
+@pytest.mark.parametrize(
+    ("default_gain", "rival_gain", "winner"),
+    [(0, 0, None), (-0.01, -0.1, None), (0.01, 0.02, "trees"), (0.01, 0.1, "smote"), (-0.01, 0.02, "smote")],
+)
+def test_rows_are_kept_only_if_they_help(default_gain, rival_gain, winner):
+    def trial(method, multiple, gain):
+        interval = Estimate(gain, gain - 0.03, gain + 0.03)
+        return Trial(method, multiple, {}, 0.5 + gain, 0.5 + gain, UNMEASURED, interval)
+
+    baselines = [trial("none", 0, 0), trial(CLASS_WEIGHTS, 0, 0)]
+    chosen = _choose([*baselines, trial("trees", 4, default_gain), trial("smote", 4, rival_gain)], "auto")
+    assert (chosen and chosen.method) == winner
+
+
+def test_synthetic_rows_are_trained_on_but_never_counted():
+    result = nidsmith.train(toy_table(sizes=SIZES), augment="trees", false_alarms=0.01)
+    assert result.augmentation.added["scan"] >= 125 and "scan synthetic rows" in result.provenance.steps[0]
+    assert result.provenance.rows == SIZES and len(result.model.fitted_keys) == sum(SIZES.values())
+    assert math.isnan(result.cross_validated["scan"].value)
+    assert [trial.method for trial in result.augmentation.trials[:2]] == ["none", CLASS_WEIGHTS]
+
+
+def test_synth_writes_the_inputs_own_columns(nidsmith_command, tmp_path):
+    table, source, out = toy_table(sizes=SIZES), tmp_path / "flows.csv", tmp_path / "made.csv"
+    table.write_csv(source)
+    arguments = "synth", source, "--class", "SCAN", "--rows", 70, "--out", out, "--report", tmp_path, "--json"
+    status, output, _ = nidsmith_command(*arguments)
+    made = pl.read_csv(out)
+    assert status == 0 and made.schema == table.schema and made["label"].to_list() == ["scan"] * 70
+    assert (
+        json.loads(output)["quality"]["valid"] == 1 and "synthetic" in (tmp_path / "report.html").read_text()
+    )
+
+
+def test_a_class_of_identical_rows_is_no_obstacle():
+    table = pl.concat([toy_table(sizes={"benign": 300}), *[toy_table(sizes={"scan": 1})] * 30])
+    assert nidsmith.synth(table, "scan", 5).table.height == 5
+    assert nidsmith.train(table, augment="trees").provenance.rows["scan"] == 30
+
+
+def test_an_unknown_class_gets_the_choices():
+    with pytest.raises(nidsmith.InputError, match="benign, flood and scan"):
+        nidsmith.synth(toy_table(), "worm", 5)
+
+
+def test_a_diverged_gan_writes_nothing(tmp_path, monkeypatch):
+    def diverge(*arguments):
+        raise TrainingError("The GAN diverged")
+
+    monkeypatch.setattr(Gan, "_train", diverge)
+    with pytest.raises(TrainingError, match="diverged"):
+        nidsmith.synth(toy_table(), "scan", 5, tmp_path / "made.csv", method="wgan")
+    with pytest.raises(TrainingError, match="diverged"):
+        nidsmith.train(toy_table(), tmp_path / "model.nids", augment="wgan")
+    assert not list(tmp_path.iterdir())

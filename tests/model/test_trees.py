@@ -1,0 +1,76 @@
+import subprocess
+import sys
+
+import lightgbm
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from tables import toy_table
+
+from nidsmith.model.tree_import import from_lightgbm, from_scikit_learn
+
+
+def training_rows():
+    random = np.random.default_rng(0)
+    rows = (random.normal(size=(4000, 5)) * [1, 1e-3, 1e8, 1, 1]).astype(np.float32)
+    labels = (rows[:, 0] > 0) * 1 + (rows[:, 2] * rows[:, 1] > 0) + (random.random(4000) < 0.1)
+    rows[random.random(4000) < 0.2 * (labels + 1), 3] = np.nan
+    rows[:, 4] = np.round(rows[:, 4] + labels)
+    return rows, labels
+
+
+def edge_rows(trees, special):
+    """Rows made of thresholds, their float32 neighbours and the special values."""
+    random = np.random.default_rng(1)
+    columns = []
+    for feature in range(5):
+        cuts = trees.threshold[(trees.feature == feature) & (np.abs(trees.threshold) < 1e38)]
+        near = [np.nextafter(cuts, np.float32(side)) for side in (np.inf, -np.inf)]
+        columns.append(random.choice(np.concatenate([cuts, *near, np.resize(special, len(cuts))]), 9001))
+    return np.column_stack(columns).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"objective": "binary"},
+        {"objective": "binary", "num_leaves": 200, "min_data_in_leaf": 2},
+        {"objective": "multiclass", "num_class": 4},
+        {"objective": "binary", "min_data_in_leaf": 3000},
+    ],
+)
+def test_scores_exactly_as_lightgbm_does(parameters):
+    rows, labels = training_rows()
+    targets = labels if "num_class" in parameters else labels > 1
+    settings = {**parameters, "verbose": -1, "num_threads": 1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(rows, targets), 8)
+    trees = from_lightgbm(booster)
+    trees.check(5)
+    edges = rows if trees.is_leaf.all() else edge_rows(trees, [np.nan, np.inf, -np.inf, 0.0, -0.0, 3e38])
+    assert np.array_equal(
+        trees.predict(edges).squeeze(), booster.predict(edges, raw_score=True, num_threads=1)
+    )
+
+
+def test_scores_as_scikit_learn_does():
+    rows, labels = training_rows()
+    forest = RandomForestClassifier(8, random_state=0).fit(rows, labels)
+    trees = from_scikit_learn(forest, forest.classes_, 4)
+    edges = edge_rows(trees, [np.nan, 0.0, -0.0, 1e30])
+    assert trees.predict(edges) == pytest.approx(forest.predict_proba(edges), abs=1e-12)
+
+
+def test_contributions_add_up_to_the_score():
+    rows, labels = training_rows()
+    settings = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    trees = from_lightgbm(lightgbm.train(settings, lightgbm.Dataset(rows, labels > 1), 5))
+    start = trees.value[trees.bounds[:-1]].sum()
+    assert start + trees.contributions(rows).sum(axis=1) == pytest.approx(trees.predict(rows)[:, 0])
+
+
+def test_a_missing_openmp_gets_the_remedy(tmp_path):
+    (tmp_path / "lightgbm.py").write_text("raise OSError('libgomp.so.1: cannot open shared object file')")
+    toy_table().write_csv(tmp_path / "flows.csv")
+    program = "from nidsmith.cli.main import main; main('train flows.csv --out model.nids'.split())"
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 2 and "apt install libgomp1" in done.stderr and "Traceback" not in done.stderr

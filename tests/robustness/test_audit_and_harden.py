@@ -1,0 +1,146 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import nidsmith
+from nidsmith.robustness import audit as auditing
+from nidsmith.robustness.hardening import hardening
+from nidsmith.schema.threat import Allowance, ThreatModel
+
+THREAT = ThreatModel("lab", allow=(Allowance(free=("window",), grow={"packets": "100%"}),))
+
+
+def lab_table(seed=0, benign=1500, attacks=200):
+    """The lab's attacker has a telltale window. Its few packets and the peer's silence give it away too."""
+    random, attack = np.random.default_rng(seed), np.repeat([False, True], [benign, attacks])
+    return pl.DataFrame(
+        {
+            "window": np.where(attack, 29200, random.integers(1000, 20000, len(attack))),
+            "packets": np.where(
+                attack, random.integers(2, 9, len(attack)), random.integers(8, 400, len(attack))
+            ),
+            "reply": np.where(attack, random.random(len(attack)), 20 * random.random(len(attack))),
+            "service": random.choice(["web", "dns"], len(attack)),
+            "label": np.where(attack, "scan", "benign"),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return nidsmith.train(lab_table(), detector="tree", false_alarms=0.02).model
+
+
+@pytest.fixture(scope="module")
+def hardened(plain):
+    return nidsmith.harden(plain, lab_table(), threat_model=THREAT)
+
+
+def test_a_detector_that_leans_on_the_window_falls(plain):
+    result = nidsmith.audit(plain, lab_table(1), threat_model=THREAT)
+    scan = result.per_class["scan"]
+    assert (scan.clean, scan.survived, scan.proved, scan.called_normal) == (1, 0, 0, 1)
+    assert scan.evasion_increase_rate == 1
+    assert scan.leans_on == {"window": 1}
+    assert scan.frozen == ("reply", "service")
+    assert (scan.by_budget[0], scan.by_features_set[0], scan.by_features_set[1]) == (0, 1, 0)
+    assert result.evasive.observed().features.is_empty()
+    assert "from 100% to 0%" in repr(result)
+
+
+def test_hardening_holds_on_new_rows_within_the_budget(hardened):
+    assert hardened.before.overall.survived == 0
+    result = nidsmith.audit(hardened.model, lab_table(2, benign=5000), threat_model=THREAT)
+    assert 0.9 < result.overall.proved <= result.overall.survived <= result.overall.clean
+    assert result.false_alarm_rate.low < 0.02
+    assert not [note for note in hardened.notes if "flatters" in note]
+
+
+def test_the_same_seed_gives_the_same_result(plain, hardened):
+    assert nidsmith.harden(plain, lab_table(), threat_model=THREAT).to_json() == hardened.to_json()
+
+
+def test_new_rows_keep_the_main_head_and_replace_the_guards(hardened):
+    again = nidsmith.harden(hardened.model, lab_table(3), threat_model=THREAT).model
+    assert again.heads[0].scorer is hardened.model.heads[0].scorer
+    assert [head.name for head in again.heads] == ["main", "guard"]
+    assert again.was_fitted_on(again.encode(nidsmith.read_flows(lab_table()))).mean() > 0.7
+
+
+def test_adversarial_training_alone_beats_the_searches_that_taught_it(plain, monkeypatch):
+    monkeypatch.setattr(hardening, "guarded_groups", lambda *_: {})
+    result = nidsmith.harden(plain, lab_table(), threat_model=THREAT)
+    assert [head.name for head in result.model.heads] == ["main", "retrained"]
+    assert result.after.overall.survived > 0.8
+
+
+def test_a_detector_without_trees_has_no_proof_until_it_is_hardened():
+    result = nidsmith.harden(
+        nidsmith.train(lab_table(), detector="svm", false_alarms=0.02).model, lab_table(), threat_model=THREAT
+    )
+    assert result.before.overall.proved is None
+    assert result.after.overall.proved > 0.8
+    assert "not available" in repr(result)
+
+
+def test_large_classes_are_sampled_and_the_audit_says_so(plain, monkeypatch):
+    monkeypatch.setattr(auditing, "_ROWS", 100)
+    result = nidsmith.audit(plain, lab_table(1), threat_model=THREAT)
+    assert (result.per_class["scan"].rows, result.per_class["scan"].available_rows) == (100, 200)
+    assert "random 100 rows" in result.notes[-1]
+
+
+def test_attack_rows_alone_can_be_audited(plain):
+    result = nidsmith.audit(plain, lab_table(1, benign=0), threat_model=THREAT)
+    assert "unmeasured" in repr(result)
+    assert any("benign" in note for note in result.notes)
+
+
+def test_what_cannot_be_done_is_refused(plain):
+    with pytest.raises(nidsmith.InputError, match="no attack rows"):
+        nidsmith.audit(plain, lab_table(attacks=0))
+    with pytest.raises(nidsmith.InputError, match="too few attack rows"):
+        nidsmith.harden(plain, lab_table(attacks=1))
+    with pytest.raises(nidsmith.InputError, match="most of its scan rows are missing"):
+        nidsmith.harden(plain, lab_table().head(1520))
+    with pytest.raises(nidsmith.InputError, match="class 'worm'"):
+        nidsmith.harden(plain, lab_table(4).with_columns(pl.col("label").replace("scan", "worm")))
+
+
+def test_saved_rows_evade_and_keep_frozen_cells_as_they_came(plain, tmp_path, nidsmith_command):
+    model, data, saved, threat = (tmp_path / name for name in ("m.nids", "in.csv", "out.csv", "threat.toml"))
+    table = lab_table(1).with_columns(pl.col("service").replace("dns", "never seen"))
+    table.write_csv(data)
+    nidsmith.save_model(plain, model)
+    nidsmith.write_threat_model(THREAT, threat)
+    status, output, _ = nidsmith_command(
+        "audit", model, data, "--threat-model", threat, "--save-rows", saved, "--json"
+    )
+    rows = pl.read_csv(saved)
+    assert (status, json.loads(output)["evasive_rows"], rows.schema) == (0, 200, table.schema)
+    assert rows.drop("window").equals(table.tail(200).drop("window"))
+    assert nidsmith.detect(model, saved).alerts == 0
+    assert nidsmith_command("audit", model, data, "--save-rows", data)[0] == 2
+
+
+def test_an_assumed_threat_model_is_written_but_never_over_edits(plain, tmp_path, nidsmith_command):
+    model, data, out = (tmp_path / name for name in ("m.nids", "in.csv", "hard.nids"))
+    lab_table(1).write_csv(data)
+    nidsmith.save_model(plain, model)
+    status, output, _ = nidsmith_command("harden", model, data, "--out", out)
+    written = tmp_path / "hard.threat-model.toml"
+    assert (status, "assumed" in output, 'packets = "20%"' in written.read_text()) == (0, True, True)
+    written.write_text("edited")
+    nidsmith.audit(out, data)
+    assert written.read_text() == "edited"
+
+
+def test_hostile_class_names_stay_text(plain):
+    name = "[red]\x1b[2J<script>"
+    table = lab_table(1).with_columns(pl.col("label").replace("scan", name))
+    result = nidsmith.audit(replace(plain, classes=("benign", name)), table, threat_model=THREAT)
+    assert "\x1b" not in repr(result)
+    assert "<script>" not in result._repr_html_()
