@@ -12,8 +12,7 @@ from nidsmith.detectors.training import fit_model
 from nidsmith.evaluation.augmentation import Candidate
 from nidsmith.evaluation.scorecard import score_flows
 from nidsmith.model.settings import TrainingSettings
-from nidsmith.synthesis.methods import synthesizer
-from nidsmith.synthesis.names import AUTO, DEFAULT_METHOD
+from nidsmith.synthesis.registry import AUTO, DEFAULT_METHOD, synthesizer
 from nidsmith.table.flows import concat
 from nidsmith.table.splits import split_flows
 

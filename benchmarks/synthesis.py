@@ -26,8 +26,7 @@ from benchmarks.harness import (
     timed_process,
 )
 from nidsmith.evaluation.quality import measure_quality
-from nidsmith.synthesis.methods import synthesizer
-from nidsmith.synthesis.names import DEFAULT_METHOD, METHODS
+from nidsmith.synthesis.registry import DEFAULT_METHOD, METHODS, synthesizer
 from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import split_flows
 

@@ -10,8 +10,7 @@ from sklearn.base import BaseEstimator
 from nidsmith.errors import InputError
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import UNKNOWN_METER, Schema
-from nidsmith.synthesis.methods import synthesizer
-from nidsmith.synthesis.names import DEFAULT_METHOD
+from nidsmith.synthesis.registry import DEFAULT_METHOD, synthesizer
 from nidsmith.table.flows import Flows, make_tags
 from nidsmith.table.relations import with_relations
 

@@ -10,8 +10,7 @@ import pytest
 from nidsmith.errors import InputError
 from nidsmith.io.load import read_flows
 from nidsmith.schema.validity import violations
-from nidsmith.synthesis.methods import synthesizer
-from nidsmith.synthesis.names import METHODS
+from nidsmith.synthesis.registry import METHODS, synthesizer
 from nidsmith.table.flows import concat
 from nidsmith.table.relations import with_relations
 

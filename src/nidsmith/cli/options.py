@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from nidsmith.cli.config import apply_config
-from nidsmith.synthesis.names import AUGMENT_CHOICES
+from nidsmith.synthesis.registry import AUGMENT_CHOICES
 
 Data = Annotated[
     list[str],

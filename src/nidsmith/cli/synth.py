@@ -5,7 +5,7 @@ from typer import Option
 
 from nidsmith.cli import options
 from nidsmith.cli.console import show
-from nidsmith.synthesis.names import DEFAULT_METHOD, METHODS
+from nidsmith.synthesis.registry import DEFAULT_METHOD, METHODS
 
 
 def command(

@@ -28,7 +28,7 @@ from nidsmith.robustness.findings import Audit
 from nidsmith.robustness.hardening.hardening import harden_draft
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.schema.threat_files import load_threat_model
-from nidsmith.synthesis.names import AUTO
+from nidsmith.synthesis.registry import AUTO
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import fingerprint
 from nidsmith.table.labelled import require_trainable

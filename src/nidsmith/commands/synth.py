@@ -24,8 +24,7 @@ from nidsmith.report.augmentation import quality_blocks, quality_charts, trials_
 from nidsmith.report.document import Block, Document, Section
 from nidsmith.report.result import REPORT_FILES, Result, notes_section
 from nidsmith.synthesis.base import Fitted, Synthesizer
-from nidsmith.synthesis.methods import synthesizer
-from nidsmith.synthesis.names import DEFAULT_METHOD
+from nidsmith.synthesis.registry import DEFAULT_METHOD, synthesizer
 from nidsmith.table.flows import Flows
 from nidsmith.table.relations import with_relations
 

@@ -20,7 +20,7 @@ from nidsmith.report.document import Document, Section, Table
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.scores import scores_section
 from nidsmith.report.wording import percent, percent_with_interval
-from nidsmith.synthesis.names import NONE
+from nidsmith.synthesis.registry import NONE
 from nidsmith.table.labelled import require_trainable
 from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import split_flows

@@ -13,7 +13,7 @@ from nidsmith.evaluation.trials import Answers, Bench
 from nidsmith.executors import open_executor
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.synthesis.base import Fitted, Synthesizer
-from nidsmith.synthesis.methods import synthesizer
+from nidsmith.synthesis.registry import synthesizer
 from nidsmith.table.flows import Flows, concat
 from nidsmith.table.splits import assign_folds
 

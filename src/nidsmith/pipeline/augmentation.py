@@ -17,8 +17,7 @@ from nidsmith.evaluation.trials import Bench
 from nidsmith.model.settings import TrainingSettings
 from nidsmith.phrases import listing
 from nidsmith.synthesis.generators.gans import WganGp
-from nidsmith.synthesis.methods import synthesizer
-from nidsmith.synthesis.names import AUGMENT_CHOICES, AUTO, DEFAULT_METHOD, NONE
+from nidsmith.synthesis.registry import AUGMENT_CHOICES, AUTO, DEFAULT_METHOD, NONE, synthesizer
 from nidsmith.table.flows import Flows, concat
 
 FOLDS = 3

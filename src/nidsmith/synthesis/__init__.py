@@ -1,1 +1,1 @@
-"""Methods that make new rows of one class. `base` holds the contract, and `methods` the list."""
+"""Methods that make new rows of one class. `base` holds the contract, and `registry` the list."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nidsmith.papers.choices import chosen, counted
 from nidsmith.records import Record
-from nidsmith.synthesis.names import METHODS
+from nidsmith.synthesis.registry import METHODS
 
 MAX_MULTIPLE = 500
 

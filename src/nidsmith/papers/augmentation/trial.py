@@ -19,7 +19,7 @@ from nidsmith.papers.augmentation.preparation import (
 from nidsmith.papers.scores import score
 from nidsmith.synthesis.base import Fitted, Synthesizer
 from nidsmith.synthesis.generators.gans import Gan, SegmentProposer
-from nidsmith.synthesis.methods import synthesizer
+from nidsmith.synthesis.registry import synthesizer
 
 VALIDATION_BENIGN_ROWS = 10_000
 VALIDATORS = {"forest": forest.fit, "tree": tree.fit}

@@ -13,7 +13,7 @@ from nidsmith.papers.evasion.attack import Attack
 from nidsmith.papers.evasion.preparation import CLASSES, RARE, Prepared
 from nidsmith.papers.evasion.settings import EvasionSettings
 from nidsmith.papers.scores import score
-from nidsmith.synthesis.methods import synthesizer
+from nidsmith.synthesis.registry import synthesizer
 
 NOTHING, WEIGHTS, OWN_GAN = "no remedy", "class weights", "the paper's GAN"
 ADDED_ROWS = 2000

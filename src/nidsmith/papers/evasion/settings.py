@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nidsmith.papers.choices import chosen, counted
 from nidsmith.records import Record
-from nidsmith.synthesis.names import DEFAULT_METHOD, METHODS
+from nidsmith.synthesis.registry import DEFAULT_METHOD, METHODS
 
 DETECTORS = {"knn": "kNN", "tree": "decision tree", "forest": "random forest", "svm": "SVM", "mlp": "network"}
 ATTACKS = {"Probe": ("Probe",), "DoS": ("DoS",), "R2L+U2R": ("R2L", "U2R")}
