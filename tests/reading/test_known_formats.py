@@ -6,7 +6,6 @@ import pytest
 from reading.samples import EVE_ALERT, EVE_FLOW, FORMATS, cic, nsl_line, zeek_log
 
 from nidsmith.errors import InputError
-from nidsmith.io.columns.endpoints import endpoints
 from nidsmith.io.load import ReadOptions, read_flows
 from nidsmith.io.restore import to_input_frame
 from nidsmith.io.write import write_table
@@ -53,7 +52,7 @@ def test_short_names_are_matched_by_meaning():
     flows = read_flows(cic(2, fwd_bytes=77), like=like)
     assert flows.features.columns == list(like.names)
     assert flows.features["fwd_bytes"][0] == 77
-    assert endpoints(flows).keys() == {"protocol", "dst_port"}
+    assert set(flows.endpoints.columns) == {"protocol", "dst_port"}
 
 
 @pytest.mark.parametrize("build", ["cic-java3", "cic-java4", "cic-corrected", "cic-python"])
@@ -180,7 +179,7 @@ def test_labelled_zeek_logs(saved, fields, tails):
     assert flows.classes.to_list() == ["Benign", "C&C", "Malicious"]
     assert flows.features.select("service", "duration", "orig_pkts").row(0) == (None, None, 1)
     assert flows.tags["time"][0] == datetime(2023, 11, 14, 22, 13, 20, 500_000)
-    assert endpoints(flows)["uid"][0] == "C1"
+    assert flows.endpoints["uid"][0] == "C1"
     assert read_flows(path, ReadOptions(label="label")).class_counts() == {"Benign": 1, "Malicious": 2}
 
 
@@ -194,7 +193,7 @@ def test_suricata_flow_events(saved, tmp_path):
     flows = read_flows(saved(EVE_ALERT + EVE_FLOW, "eve.json"))
     assert flows.features.select("duration", "tcp_flags_toserver", "dst_port").rows() == [(2.5, "02", 445)]
     assert flows.tags["time"][0] == datetime(2024, 1, 1, 8, 0, 1)
-    assert endpoints(flows)["flow_id"][0] == "1374195536821504"
+    assert flows.endpoints["flow_id"][0] == "1374195536821504"
     assert flows.notes[0].startswith("Left out 1 row: not a flow")
     for name in ("again.csv", "again.jsonl"):
         write_table(tmp_path / name, to_input_frame(flows))

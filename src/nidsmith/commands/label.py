@@ -14,7 +14,6 @@ from nidsmith.io.load import Data, as_items
 from nidsmith.io.options import ReadOptions
 from nidsmith.io.restore import to_input_frame
 from nidsmith.io.write import check_table_path, write_table
-from nidsmith.monitor.alerts import ENDPOINTS, known_endpoints
 from nidsmith.monitor.rules import Rules, read_rules
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.document import Document, Section, Table
@@ -71,7 +70,8 @@ def label(
 
     def frames() -> Iterator[pl.DataFrame]:
         for flows in stream_input(inputs, ReadOptions(schema=schema and str(schema)), meter=meter):
-            indices = given.first_match(_ends(flows, given))
+            _check_columns(flows, given)
+            indices = given.first_match(flows)
             marks = texts.gather(indices).fill_null(flows.tags["label"]).fill_null(given.default)
             labels.update(dict(marks.value_counts().iter_rows()))
             matches.update(dict(indices.drop_nulls().value_counts().iter_rows()))
@@ -93,18 +93,14 @@ def label(
     return Labelling(labels.total(), counts, per_rule, tuple(dict.fromkeys(notes)), out, table)
 
 
-def _ends(flows: Flows, rules: Rules) -> pl.DataFrame:
-    known = known_endpoints(flows)
+def _check_columns(flows: Flows, rules: Rules) -> None:
+    known = [*flows.endpoints.columns, *(["time"] if flows.layout.with_role("time") else [])]
     for index, rule in enumerate(rules.rules):
         if missing := [name for name in rule.conditions if name not in known]:
             raise InputError(
                 f"Rule {index + 1} ({rule.label}) needs each flow's {_MEANINGS[missing[0]]}, and "
                 f"{flows.source} has no such column. Label the capture or log that it was made from."
             )
-    absent = (
-        pl.Series(name, [], dtype).clear(len(flows)) for name, dtype in ENDPOINTS.items() if name not in known
-    )
-    return pl.DataFrame([*known, *absent])
 
 
 def _with_labels(flows: Flows, marks: pl.Series) -> Flows:

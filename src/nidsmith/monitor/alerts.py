@@ -5,13 +5,12 @@ import zlib
 import numpy as np
 import polars as pl
 
-from nidsmith.io.columns.endpoints import endpoints
+from nidsmith.io.columns.catalog import any_table, find
 from nidsmith.model.explain import driving_features
 from nidsmith.model.model import Model, Verdicts
 from nidsmith.table.flows import Flows
 
-_NAMES = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "uid", "flow_id")
-ENDPOINTS = pl.Schema({name: pl.Int64() if name.endswith("port") else pl.String() for name in _NAMES})
+_NAMES = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol", "uid", "flow_id", "community_id")
 FEATURE_SEPARATOR = ", "
 MAX_GROUPS = 100_000
 OTHER_HOSTS = "(other hosts)"
@@ -25,18 +24,19 @@ _GROUP = pl.Schema(
 
 
 def known_endpoints(flows: Flows) -> pl.DataFrame:
-    """Those of `time` and ENDPOINTS that the input has, whatever it calls them."""
-    found = endpoints(flows)
-    columns = [flows.tags["time"]] if flows.layout.with_role("time") else []
-    return pl.DataFrame(
-        columns + [_as(found[name], ENDPOINTS[name]).alias(name) for name in _NAMES if name in found]
-    )
-
-
-def _as(values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if values.dtype.is_float():
-        values = values.cast(pl.Int64, strict=False)
-    return (values if values.dtype.is_numeric() else values.cast(pl.String)).cast(dtype, strict=False)
+    """The time and the endpoints. Addresses and protocols keep the input's spelling, to search it by."""
+    ends = flows.endpoints
+    found = {name: ends[name] for name in _NAMES if name in ends}
+    found |= {name: ends[name].cast(pl.Int64) for name in found if name.endswith("port")}
+    written = {
+        name: flows.extras.get_column(flows.layout.heading_of(name) or "", default=None) for name in found
+    }
+    for feature in find(flows.schema.names, any_table().endpoints["protocol"])[:1]:
+        written["protocol"] = flows.features[feature]
+    for name in found.keys() & {"src_ip", "dst_ip", "protocol"}:
+        cells = written[name]
+        found[name] = cells if cells is not None and cells.dtype == pl.String else found[name].cast(pl.String)
+    return pl.DataFrame(({"time": flows.tags["time"]} if flows.layout.with_role("time") else {}) | found)
 
 
 def scored_rows(model: Model, flows: Flows, verdicts: Verdicts) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import ip_network
 from typing import Annotated, Any
 
 import polars as pl
@@ -14,8 +14,10 @@ from pydantic import BeforeValidator
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike
 from nidsmith.records import Record, parse, read_settings
+from nidsmith.table.addresses import address_numbers, span
+from nidsmith.table.endpoints import ENDPOINTS, PROTOCOLS
+from nidsmith.table.flows import Flows
 
-PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "icmpv6": 58, "ipv6-icmp": 58, "sctp": 132}
 MAX_RULES = 10_000
 
 
@@ -62,9 +64,10 @@ class Rule(Record):
         return [name for name, value in given.items() if value is not None]
 
     def matches(self) -> pl.Expr:
-        """Over the columns of `comparable`."""
-        # A meter that first saw the server's side has swapped the ends: the lower port is the source.
-        swapped = (pl.col("src_port") < pl.col("dst_port")) & self._between("dst", "src")
+        """Over the time and ENDPOINTS, with addresses as numbers."""
+        # Where the meter missed the start, the lower port is probably the server's.
+        is_reply = ~pl.col("oriented").fill_null(False) & (pl.col("src_port") < pl.col("dst_port"))
+        swapped = is_reply & self._between("dst", "src")
         tests = [self._between("src", "dst").fill_null(False) | swapped]
         if self.protocol is not None:
             tests.append(pl.col("protocol") == PROTOCOLS.get(str(self.protocol).lower(), self.protocol))
@@ -98,9 +101,12 @@ class Rules(Record):
         )
         return pl.coalesce(*indices, pl.lit(None, pl.UInt32)).alias("rule")
 
-    def first_match(self, ends: pl.DataFrame) -> pl.Series:
-        """For each row of `endpoints`, the place of its rule, or null."""
-        return _comparable(ends).with_columns(self._first_match)["rule"]
+    def first_match(self, flows: Flows) -> pl.Series:
+        """For each flow, the place of its rule, or null."""
+        known = flows.tags.select("time").hstack(flows.endpoints)
+        ends = pl.concat([ENDPOINTS.to_frame(), known], how="diagonal_relaxed")
+        numbered = ends.with_columns(address_numbers(ends[name]) for name in ("src_ip", "dst_ip"))
+        return numbered.with_columns(self._first_match)["rule"]
 
 
 def read_rules(rules: PathLike | Mapping[str, Any]) -> Rules:
@@ -117,38 +123,12 @@ def _in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
 
 
-def _span(network: IPv4Network | IPv6Network) -> tuple[int, int]:
-    """The first and last address. IPv4 lies where IPv6 maps it, so one number line serves both."""
-    offset = 0xFFFF << 32 if network.version == 4 else 0
-    return int(network.network_address) + offset, int(network.broadcast_address) + offset
-
-
 def _within(column: str, networks: str | tuple[str, ...] | None) -> pl.Expr:
-    spans = [_span(ip_network(network, strict=False)) for network in _several(networks)]
+    spans = [span(ip_network(network, strict=False)) for network in _several(networks)]
     if not spans:
         return pl.lit(True)
     hosts = pl.Series([low for low, high in spans if low == high], dtype=pl.UInt128)
-    ranges = ([pl.lit(end, pl.UInt128) for end in span] for span in spans if span[0] < span[1])
+    ranges = ([pl.lit(end, pl.UInt128) for end in ends] for ends in spans if ends[0] < ends[1])
     return pl.any_horizontal(
         pl.col(column).is_in(hosts.implode()), *(pl.col(column).is_between(low, high) for low, high in ranges)
     )
-
-
-def _number(address: str | None) -> int | None:
-    try:
-        return _span(ip_network((address or "").strip()))[0]
-    except ValueError:
-        return None
-
-
-def _comparable(ends: pl.DataFrame) -> pl.DataFrame:
-    numbered = []
-    for name in ("src_ip", "dst_ip"):
-        distinct = ends[name].unique()
-        numbers = pl.Series([_number(address) for address in distinct], dtype=pl.UInt128)
-        numbered.append(
-            ends[name].replace_strict(distinct, numbers, return_dtype=pl.UInt128).cast(pl.UInt128)
-        )
-    protocol = pl.col("protocol").str.to_lowercase()
-    named = protocol.replace_strict(PROTOCOLS, default=None, return_dtype=pl.Int64)
-    return ends.with_columns(*numbered, protocol=pl.coalesce(named, protocol.cast(pl.Int64, strict=False)))

@@ -102,6 +102,7 @@ class Fitted:
             features=features.drop(_LABEL),
             tags=make_tags(count, classes, features[_LABEL], origin="synthetic"),
             extras=pl.DataFrame(),
+            endpoints=pl.DataFrame(),
             notes=(),
         )
 

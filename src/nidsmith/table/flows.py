@@ -50,8 +50,9 @@ def make_tags(
 class Flows:
     """Rows with their schema.
 
-    `features` has the schema's names and units. `tags` is made by `make_tags`. `extras` holds columns
-    that pass through unread, such as addresses, under the input's own headings; it may have no columns.
+    `features` has the schema's names and units. `tags` is made by `make_tags`. `endpoints` has those of
+    ENDPOINTS that the input has. `extras` holds the cells of the columns that are neither features nor
+    labels, as they were written and under the input's own headings. Both may have no columns.
     `benign` is the class of harmless rows, and `notes` say what reading left out or changed.
     """
 
@@ -63,6 +64,7 @@ class Flows:
     layout: Layout = field(default_factory=Layout)
     source: str = "the table"
     notes: tuple[str, ...] = ()
+    endpoints: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def __len__(self) -> int:
         return self.features.height
@@ -89,8 +91,9 @@ class Flows:
     def take(self, rows: np.ndarray) -> "Flows":
         """The rows at these places, or where this mask is true."""
         indices = np.flatnonzero(rows) if rows.dtype == bool else rows
-        extras = self.extras[indices] if self.extras.width else self.extras
-        return replace(self, features=self.features[indices], tags=self.tags[indices], extras=extras)
+        extras, ends = (frame[indices] if frame.width else frame for frame in (self.extras, self.endpoints))
+        features, tags = self.features[indices], self.tags[indices]
+        return replace(self, features=features, tags=tags, extras=extras, endpoints=ends)
 
     def observed(self) -> "Flows":
         """Without synthetic and perturbed rows: the only rows that may be measured or set a threshold."""
@@ -114,14 +117,21 @@ def concat(parts: Sequence[Flows]) -> Flows:
         return first
     if any(part.schema.names != first.schema.names for part in parts):
         raise InputError("Cannot join tables with different features.")
-    # Joined to the tags, the extras of a part that has none still gets its rows.
-    marked = [part.tags.select(pl.all().name.prefix("\0")).hstack(part.extras) for part in parts]
-    extras = pl.concat(marked, how="diagonal_relaxed").drop(f"\0{name}" for name in TAGS)
     joined = replace(
         first,
         features=pl.concat([part.features for part in parts], how="vertical_relaxed"),
         tags=pl.concat([part.tags for part in parts]),
-        extras=extras if extras.width else pl.DataFrame(),
+        extras=_stacked([part.extras for part in parts], parts),
+        endpoints=_stacked([part.endpoints for part in parts], parts),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
     return joined if all(part.schema == first.schema for part in parts) else joined.with_own_categories()
+
+
+def _stacked(frames: list[pl.DataFrame], parts: Sequence[Flows]) -> pl.DataFrame:
+    """A part that lacks some of the columns, or all, has empty cells there."""
+    blank = next((frame[:0] for frame in frames if frame.width), None)
+    if blank is None:
+        return pl.DataFrame()
+    filled = (f if f.width else blank.clear(len(part)) for f, part in zip(frames, parts, strict=True))
+    return pl.concat(filled, how="diagonal_relaxed")

@@ -14,9 +14,9 @@ class Column(Record):
 
     `heading` is trimmed and unique; `written` is the file's spelling, where that differs. `name` is the
     feature's name (for a copy, of the feature that it repeats) or, for an identifier, what it identifies:
-    src_ip, src_port, dst_ip, dst_port, protocol, flow_id, uid, or nothing. The time column that orders the
-    rows is named "@start". A verdict is a second label column that only tells benign rows from attacks,
-    and `verdicts` are its two values in that order.
+    src_ip, src_port, dst_ip, dst_port, protocol, flow_id, community_id, uid, or nothing. The time column that
+    orders the rows is named "@start". A verdict is a second label column that only tells benign rows from
+    attacks, and `verdicts` are its two values in that order.
     """
 
     heading: str

@@ -44,6 +44,7 @@ class Format:
     spans: Mapping[str, Sequence[str]] = field(default_factory=dict)
     identifiers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     endpoints: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    oriented: str = ""
     label: Sequence[str] = ()
     verdict: Sequence[str] = ()
     verdicts: Sequence[str] = ("0", "1")
@@ -101,7 +102,8 @@ def known_formats() -> tuple[Format, ...]:
         lists: dict[str, Any] = {
             k: [*getattr(found, k), *getattr(table, k)] for k in ("label", "time", "ignored", "placeholders")
         }
-        formats.append(replace(found, identifiers={**table.identifiers, **found.identifiers}, **lists))
+        lists |= {k: getattr(table, k) | getattr(found, k) for k in ("identifiers", "endpoints")}
+        formats.append(replace(found, **lists))
     return tuple(sorted(formats, key=lambda found: found.rank))
 
 

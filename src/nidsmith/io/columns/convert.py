@@ -5,6 +5,7 @@ import polars as pl
 from nidsmith.io.chunk import Chunk, InputTable, ReadingNotes, leave_out
 from nidsmith.io.columns.catalog import find
 from nidsmith.io.columns.describe import Description
+from nidsmith.io.columns.ends import EndpointReader
 from nidsmith.io.columns.labels import Labeller
 from nidsmith.io.columns.names import Spellings, commonest_first, to_categories
 from nidsmith.io.columns.numbers import decimal_mark, plain_numbers, to_numbers
@@ -44,6 +45,7 @@ class Converter:
         self._decimal = decimal_mark((table.sample[h] for h in numbers if h in table.sample), table.name)
         copies = [column.heading for column in self.layout.with_role("copy")]
         self.numeric = plain_numbers(table.sample, numbers + copies) if self._decimal == "." else set()
+        self._ends = EndpointReader(self.format, self.schema, self.layout, self._decimal)
         self._start = self.layout.heading_of(START)
         self._clock: Clock | None = None
         self._spellings = {
@@ -83,8 +85,10 @@ class Converter:
             while spellings.merged:
                 self.notes["In {!r}, {!r} is read as {!r}.".format(name, *spellings.merged.popitem())] = None
         extras = pl.DataFrame([cells[heading] for heading in self._extras])
+        table = pl.DataFrame(features)
+        ends = self._ends.read(cells, table, tags["time"], self._read_times)
         return Flows(
-            self.schema, pl.DataFrame(features), tags, self.layout.benign, extras, self.layout, chunk.source
+            self.schema, table, tags, self.layout.benign, extras, self.layout, chunk.source, (), ends
         )
 
     def _flows_only(self, chunk: Chunk, tally: ReadingNotes) -> Chunk:

@@ -139,7 +139,7 @@ def _choose_features(
     schema = wanted.schema
     for heading, column in columns.items():
         if column.role in ("feature", "copy") and column.name not in schema.index:
-            is_endpoint = column.name in any_table().endpoints
+            is_endpoint = column.name in ("dst_port", "protocol")
             columns[heading] = (
                 Column(heading, "identifier", column.name) if is_endpoint else Column(heading, "ignored")
             )
