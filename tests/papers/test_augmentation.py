@@ -85,8 +85,8 @@ def test_features_rank_as_in_scikit_learn(flows, result):
 def test_pairing_by_rank_sees_the_distribution_and_not_the_order():
     values = np.random.default_rng(0).lognormal(0, 2, 500)
     found = compare(values, 2 * values[::-1], 0)
-    assert found.by_rank == pytest.approx(1)
-    assert found.at_random < 0.5
+    assert found.by_rank.mean == pytest.approx(1)
+    assert found.at_random.mean < 0.5
     assert (found.real_sums[-1], found.generated_sums[-1]) == pytest.approx((values.sum(), 2 * values.sum()))
 
 

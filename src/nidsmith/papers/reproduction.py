@@ -5,12 +5,10 @@ from typing import Any
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, require_folder
 from nidsmith.io.load import Data
-from nidsmith.papers.augmentation.result import AugmentationReproduction
+from nidsmith.papers.augmentation.report import AugmentationReproduction
 from nidsmith.papers.augmentation.settings import AugmentationSettings
-from nidsmith.papers.augmentation.study import study_augmentation
-from nidsmith.papers.evasion.result import EvasionReproduction
+from nidsmith.papers.evasion.report import EvasionReproduction
 from nidsmith.papers.evasion.settings import EvasionSettings
-from nidsmith.papers.evasion.study import study_evasion
 from nidsmith.papers.finding import read_cic_ids2017, read_nsl_kdd
 from nidsmith.records import parse
 
@@ -44,9 +42,9 @@ def reproduce(
         require_folder(out)
     result: AugmentationReproduction | EvasionReproduction
     if isinstance(chosen, EvasionSettings):
-        result = study_evasion(*read_nsl_kdd(data), chosen, scheduler)
+        result = EvasionReproduction.run(*read_nsl_kdd(data), chosen, scheduler)
     else:
-        result = study_augmentation(read_cic_ids2017(data), chosen, scheduler)
+        result = AugmentationReproduction.run(read_cic_ids2017(data), chosen, scheduler)
     if out is not None:
         result.write_report(out)
     return result

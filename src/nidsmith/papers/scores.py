@@ -1,12 +1,12 @@
-"""The papers' way of scoring, by the likeliest class and with no threshold, summed up over seeds."""
+"""The papers' way of scoring, by the likeliest class and with no threshold."""
 
 import math
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+
+import numpy as np
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.evaluation.metrics import DEFAULT_BENIGN_SHARE, Metrics, measure
+from nidsmith.evaluation.metrics import DEFAULT_BENIGN_SHARE, measure
 from nidsmith.model.scorer import Scorer
 
 
@@ -19,9 +19,14 @@ class Spread:
     high: float
 
     @classmethod
-    def of(cls, values: Iterable[float]) -> "Spread":
+    def of(cls, *values: float) -> "Spread":
         defined = [float(value) for value in values if not math.isnan(value)] or [math.nan]
-        return cls(fmean(defined), min(defined), max(defined))
+        return cls(sum(defined) / len(defined), min(defined), max(defined))
+
+    def gain_over(self, other: "Spread") -> str:
+        if self.mean <= other.mean:
+            return "no gain"
+        return "a gain on every seed" if self.low > other.high > other.low else "no clear gain"
 
 
 @dataclass(frozen=True)
@@ -45,31 +50,19 @@ class Scores:
     classes: dict[str, ClassScores]
 
     @classmethod
-    def of(cls, runs: Sequence[Metrics]) -> "Scores":
-        names = dict.fromkeys(name for run in runs for name in run.per_class)
-        return cls(
-            Spread.of(run.accuracy.value for run in runs),
-            Spread.of(run.false_alarm_rate.value for run in runs),
-            round(fmean(run.benign_rows for run in runs)),
-            {name: _class_scores(name, [run for run in runs if name in run.per_class]) for name in names},
-        )
+    def of(cls, truth: Examples, called: np.ndarray, benign_share: float = DEFAULT_BENIGN_SHARE) -> "Scores":
+        run, classes = measure(truth.labels, called, truth.classes, benign_share), {}
+        for name, row in run.per_class.items():
+            # A class that is never named has precision 0 in the papers.
+            rates = row.precision.value if row.recall.value else 0.0, row.recall.value, row.f1.value
+            spreads = map(Spread.of, (*rates, row.detected.value, row.false_alarms, row.f1_at_share))
+            counts = np.bincount(
+                called[truth.labels == truth.classes.index(name)], minlength=len(truth.classes)
+            )
+            classes[name] = ClassScores(*spreads, dict(zip(truth.classes, counts * 1.0, strict=True)))  # type: ignore[call-arg]
+        accuracy, false_alarms = Spread.of(run.accuracy.value), Spread.of(run.false_alarm_rate.value)
+        return cls(accuracy, false_alarms, round(run.benign_rows), classes)
 
 
-def _class_scores(name: str, runs: Sequence[Metrics]) -> ClassScores:
-    rows = [run.per_class[name] for run in runs]
-    called = [dict(zip(run.names, run.confusion[run.names.index(name)], strict=True)) for run in runs]
-    return ClassScores(
-        # A class that is never named has precision 0 in the papers.
-        Spread.of(row.precision.value if row.recall.value else 0.0 for row in rows),
-        Spread.of(row.recall.value for row in rows),
-        Spread.of(row.f1.value for row in rows),
-        Spread.of(row.detected.value for row in rows),
-        Spread.of(row.false_alarms for row in rows),
-        Spread.of(row.f1_at_share for row in rows),
-        {other: fmean(row.get(other, 0) for row in called) for counts in called for other in counts},
-    )
-
-
-def score(scorer: Scorer, examples: Examples, benign_share: float = DEFAULT_BENIGN_SHARE) -> Metrics:
-    called = scorer.predict(examples.rows).argmax(axis=1)
-    return measure(examples.labels, called, examples.classes, benign_share)
+def score(scorer: Scorer, examples: Examples, benign_share: float = DEFAULT_BENIGN_SHARE) -> Scores:
+    return Scores.of(examples, scorer.predict(examples.rows).argmax(axis=1), benign_share)

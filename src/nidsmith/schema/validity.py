@@ -25,8 +25,11 @@ def right_side(schema: Schema, relation: Relation, rows: np.ndarray) -> np.ndarr
 def breaks(schema: Schema, relation: Relation, rows: np.ndarray) -> np.ndarray:
     """Which rows break one relation. A missing value on either side breaks none."""
     value, limit = rows[:, schema.index[relation.feature]], right_side(schema, relation, rows)
-    apart = ~np.isclose(value, limit, rtol=RELATIVE_TOLERANCE, atol=ABSOLUTE_TOLERANCE)
-    return apart & (((value > limit) & (relation.op != ">=")) | ((value < limit) & (relation.op != "<=")))
+    # The cap keeps an infinite limit from tolerating everything.
+    tolerance = RELATIVE_TOLERANCE * np.minimum(np.abs(limit), 1e300) + ABSOLUTE_TOLERANCE
+    with np.errstate(invalid="ignore", over="ignore"):
+        excess = limit - value if relation.op == ">=" else value - limit
+    return (np.abs(excess) if relation.op == "=" else excess) > tolerance
 
 
 def violations(schema: Schema, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -62,9 +65,10 @@ def limit_of(schema: Schema, relation: Relation, rows: np.ndarray) -> np.ndarray
     return np.floor(limit + FLOAT_NOISE) if relation.op == "<=" else np.ceil(limit - FLOAT_NOISE) + 0.0
 
 
-def enforce(schema: Schema, relation: Relation, rows: np.ndarray) -> None:
-    """Move one feature, in place, as little as makes the relation hold."""
-    value, limit = rows[:, schema.index[relation.feature]], limit_of(schema, relation, rows)
+def enforce(schema: Schema, relation: Relation, rows: np.ndarray, column: int | None = None) -> None:
+    """Move the relation's feature, or another `column`, in place, as little as makes the relation hold."""
+    value = rows[:, schema.index[relation.feature] if column is None else column]
+    limit = limit_of(schema, relation, rows)
     if relation.op == "=":
         value[:] = limit
     else:

@@ -15,7 +15,6 @@ from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema
 from nidsmith.schema.validity import is_valid, repair
 from nidsmith.synthesis.domain import Domain
-from nidsmith.synthesis.program import Program
 from nidsmith.table.arrays import to_frame, with_categories
 from nidsmith.table.flows import Flows, make_tags
 
@@ -57,7 +56,7 @@ class Synthesizer(ABC):
         domain = Domain.of(schema, rows)
         with progress.task(f"Fitting {self.name}"):
             propose = self._learn(domain, rows, seed)
-        return Fitted(self, real.take(np.arange(1)), domain, propose, _mender(domain))
+        return Fitted(self, real.take(np.arange(1)), domain, propose)
 
     def _usable(self, schema: Schema, rows: np.ndarray) -> np.ndarray:
         """Without the meter's faults, such as infinite rates, unless they are most of the class."""
@@ -73,13 +72,10 @@ class Synthesizer(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """`mend` repairs columns by rows in place, and flags in one more column the rows that it could not."""
-
     method: Synthesizer
     template: Flows
     domain: Domain
     propose: Proposer
-    mend: Callable[[np.ndarray], None]
 
     def sample(self, count: int, seed: int = 0) -> Flows:
         """Exactly `count` rows of the class, marked as synthetic."""
@@ -107,17 +103,14 @@ class Fitted:
         )
 
     def _chunk(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        columns = np.empty((len(self.domain.values) + 1, count))
-        rows = columns[:-1].T
-        if count:
-            rows[:] = self.propose(count, rng)
-        if not (count and self.method.repair):
+        if not count:
+            return np.empty((0, len(self.domain.values)))
+        rows = np.asfortranarray(self.propose(count, rng), np.float64)
+        if not self.method.repair:
             return rows
-        self.domain.snap_nominal(rows)
-        columns[-1] = 0
-        self.mend(columns)
         # Repair suffices for the built-in relations. Others may undo one another, or divide by zero.
-        good, bad = np.flatnonzero(columns[-1] == 0), np.flatnonzero(columns[-1])
+        valid = self.domain.mend(rows)
+        good, bad = np.flatnonzero(valid), np.flatnonzero(~valid)
         if not len(good) and count < _FAIR_TRIAL:
             return self._chunk(_FAIR_TRIAL, rng)[:count]
         if not len(good):
@@ -136,13 +129,3 @@ class Fitted:
             Schema(schema.meter, tuple(schema.features[index] for index in named)), rows[:, named]
         )
         return pl.from_numpy(rows, list(schema.names), orient="row").with_columns(texts)
-
-
-def _mender(domain: Domain) -> Callable[[np.ndarray], None]:
-    program = Program(domain.schema)
-    for index in domain.free:
-        domain.confine(index, program)
-    for relation in domain.schema.relations:
-        program.enforce(relation)
-    program.flag_invalid(len(domain.values), np.flatnonzero(domain.always_finite).tolist())
-    return program.compiled()

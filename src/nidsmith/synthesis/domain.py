@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nidsmith.schema.schema import Schema
-from nidsmith.synthesis.program import Program
+from nidsmith.schema.validity import enforce, is_valid
 
 _MAX_DECIMALS = 4
 
@@ -34,18 +34,24 @@ class Domain:
     def nominal(self) -> list[int]:
         return [index for index in self.free if self.schema.features[index].is_nominal]
 
-    def snap_nominal(self, rows: np.ndarray) -> None:
-        """Move ports and categories, in place, to the nearest real value."""
-        for index in self.nominal:
-            if len(seen := self.values[index]):
-                column = rows[:, index]
-                nearest = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, column)]
-                np.copyto(column, nearest, where=self.always_finite[index] or ~np.isnan(column))
+    def confine(self, rows: np.ndarray, index: int) -> None:
+        """Move a feature, in place, into its real range and precision; a port or category to a real value."""
+        column, seen = rows[:, index], self.values[index]
+        if len(seen) and self.schema.features[index].is_nominal:
+            nearest = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, column)]
+            np.copyto(column, nearest, where=self.always_finite[index] or ~np.isnan(column))
+        elif len(seen):
+            column.clip(seen[0], seen[-1], out=column)
+            if (decimals := self.decimals[index]) is not None:
+                column[:] = column.round(decimals) + 0.0  # -0.0 would turn a rate into minus infinity.
 
-    def confine(self, index: int, program: Program) -> None:
-        """Add to `program` what keeps a feature within its real range and precision."""
-        if len(seen := self.values[index]):
-            program.confine(index, seen[0], seen[-1], self.decimals[index])
+    def mend(self, rows: np.ndarray) -> np.ndarray:
+        """Repair rows in place, and say which are valid then."""
+        for index in self.free:
+            self.confine(rows, index)
+        for relation in self.schema.relations:
+            enforce(self.schema, relation, rows)
+        return is_valid(self.schema, rows) & np.isfinite(rows).all(axis=1, where=self.always_finite)
 
 
 def _decimals(values: np.ndarray) -> int | None:

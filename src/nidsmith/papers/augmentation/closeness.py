@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nidsmith.papers.scores import Spread
+
 CURVE_POINTS = 50
 
 
@@ -16,9 +18,9 @@ class Closeness:
     The sums run over sorted values, at CURVE_POINTS + 1 even steps.
     """
 
-    by_rank: float
-    at_random: float
-    real_at_random: float
+    by_rank: Spread
+    at_random: Spread
+    real_at_random: Spread
     real_sums: list[float]
     generated_sums: list[float]
 
@@ -36,6 +38,6 @@ def compare(real: np.ndarray, generated: np.ndarray, seed: int) -> Closeness:
     )
 
 
-def _cosine(left: np.ndarray, right: np.ndarray) -> float:
+def _cosine(left: np.ndarray, right: np.ndarray) -> Spread:
     lengths = np.linalg.norm(left) * np.linalg.norm(right)
-    return float(left @ right / lengths) if lengths else np.nan
+    return Spread.of(left @ right / lengths if lengths else np.nan)

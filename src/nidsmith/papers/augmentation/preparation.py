@@ -7,15 +7,18 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from sklearn.feature_selection import chi2
+from sklearn.preprocessing import minmax_scale
 
 from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.errors import InputError
 from nidsmith.io.columns.catalog import key
+from nidsmith.records import read_settings
 from nidsmith.table.flows import Flows
 from nidsmith.table.labelled import require_trainable
-from nidsmith.table.scaling import Scaling
 from nidsmith.table.splits import assign_folds
 
+PUBLISHED = read_settings(Path(__file__).with_name("published.toml"))
 BOTNET = "Botnet"
 TOP_FEATURES = 32
 FIFTHS = 5
@@ -26,7 +29,7 @@ PROTOCOLS = (AS_PUBLISHED, HELD_OUT)
 
 
 @dataclass(frozen=True)
-class Dataset:
+class RowCounts:
     """Counts after cleaning. `benign_share` is that of benign rows weighted to the paper's count."""
 
     source: str
@@ -40,7 +43,7 @@ class Dataset:
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class BotnetData:
     """`botnet` holds the Botnet rows of `examples`, in order. `tests` are masks, by protocol and seed."""
 
     examples: Examples
@@ -53,7 +56,7 @@ class Prepared:
         return np.asarray(self.examples.labels == self.examples.classes.index(BOTNET))
 
 
-def prepare(flows: Flows, seeds: Sequence[int], published: dict[str, Any]) -> tuple[Prepared, Dataset]:
+def prepare(flows: Flows, seeds: Sequence[int], published: dict[str, Any]) -> tuple[BotnetData, RowCounts]:
     needed = [name for name in published["cosines"] if name not in flows.schema.index]
     if needed:
         raise InputError(
@@ -80,10 +83,10 @@ def prepare(flows: Flows, seeds: Sequence[int], published: dict[str, Any]) -> tu
         tests[AS_PUBLISHED, seed] = _fifth_of_each_class(clean, seed)
         tests[HELD_OUT, seed] = assign_folds(clean, FIFTHS, seed) == 0
     examples = examples_from(clean, clean.schema, tuple(counts), balance=False)
-    return Prepared(examples, clean.take(clean.is_class(BOTNET)), tests, dataset.benign_share), dataset
+    return BotnetData(examples, clean.take(clean.is_class(BOTNET)), tests, dataset.benign_share), dataset
 
 
-def _describe(clean: Flows, dropped: int, published: dict[str, Any]) -> Dataset:
+def _describe(clean: Flows, dropped: int, published: dict[str, Any]) -> RowCounts:
     def plain(label: str) -> str:
         return key(label).encode("ascii", "ignore").decode()
 
@@ -103,7 +106,7 @@ def _describe(clean: Flows, dropped: int, published: dict[str, Any]) -> Dataset:
         extent = "full"
     benign = max(full["Benign"], counts[clean.benign])
     share = benign / (benign + len(clean) - counts[clean.benign])
-    return Dataset(Path(clean.source).name, extent, dropped, labels, grouping, counts, share, clean.notes)
+    return RowCounts(Path(clean.source).name, extent, dropped, labels, grouping, counts, share, clean.notes)
 
 
 def _fifth_of_each_class(flows: Flows, seed: int) -> np.ndarray:
@@ -115,17 +118,10 @@ def _fifth_of_each_class(flows: Flows, seed: int) -> np.ndarray:
 
 def top_features(examples: Examples, training: np.ndarray) -> tuple[str, ...]:
     """By chi-squared on the training rows. It takes no negative values, so columns are min-max scaled."""
-    labels = examples.labels[training]
-    shares = np.bincount(labels) / len(labels)
-    scores = []
-    for column in examples.rows.T:
-        values = column[training, None]
-        found = np.bincount(labels, Scaling.fit(values, log=False).forward(values)[:, 0])
-        expected = shares * found.sum()
-        scores.append(((found - expected) ** 2 / np.where(expected > 0, expected, 1)).sum())
-    return tuple(
-        examples.schema.names[index] for index in np.argsort(scores, kind="stable")[::-1][:TOP_FEATURES]
-    )
+    parts = np.array_split(examples.rows, 8, axis=1)  # Scaled whole, the full dataset takes gigabytes.
+    scores = np.hstack([chi2(minmax_scale(part[training]), examples.labels[training])[0] for part in parts])
+    best = np.argsort(np.nan_to_num(scores), kind="stable")[::-1][:TOP_FEATURES]
+    return tuple(examples.schema.names[index] for index in best)
 
 
 def narrowed(examples: Examples, names: Sequence[str]) -> Examples:

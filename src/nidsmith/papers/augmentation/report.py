@@ -5,11 +5,12 @@ from itertools import product
 
 from nidsmith.papers.augmentation.preparation import AS_PUBLISHED, BOTNET, HELD_OUT
 from nidsmith.papers.augmentation.report_closeness import COLUMNS, closeness_sections
-from nidsmith.papers.augmentation.result import AugmentationReproduction
+from nidsmith.papers.augmentation.study import AugmentationStudy
 from nidsmith.papers.cells import TRIPLE_NOTE, alarms, ranged, seeds_text, triple
 from nidsmith.papers.scores import ClassScores, Scores, Spread
 from nidsmith.phrases import listing
 from nidsmith.report.document import Answer, Block, Cell, Document, Lines, Section, Table, Text
+from nidsmith.report.result import Result
 
 _EXTENTS = {"full": "The full CIC-IDS2017", "subset": "A subset of CIC-IDS2017", "other": "Other data"}
 _COLUMNS_TEXT = (
@@ -19,23 +20,17 @@ _COLUMNS_TEXT = (
 )
 
 
-def document(result: AugmentationReproduction) -> Document:
-    dataset = result.dataset
-    return Document(
-        "GAN rows for a rare class (Zhao, Fok and Thing)",
-        f"{_EXTENTS[dataset.extent]}: {dataset.source}. {seeds_text(result.settings.seeds)}",
-        [_extent_answer(result), _gain_answer(result)],
-        [
-            _data(result),
-            _baseline(result),
-            *closeness_sections(result),
-            _multiples(result),
-            _all_classes(result),
-        ],
-    )
+class AugmentationReproduction(AugmentationStudy, Result):
+    def document(self) -> Document:
+        return Document(
+            "GAN rows for a rare class (Zhao, Fok and Thing)",
+            f"{_EXTENTS[self.dataset.extent]}: {self.dataset.source}. {seeds_text(self.settings.seeds)}",
+            [_extent_answer(self), _gain_answer(self)],
+            [_data(self), _baseline(self), *closeness_sections(self), _multiples(self), _all_classes(self)],
+        )
 
 
-def _extent_answer(result: AugmentationReproduction) -> Answer:
+def _extent_answer(result: AugmentationStudy) -> Answer:
     question, classes = "Is this the paper's data?", result.dataset.classes
     if result.dataset.extent == "full":
         return Answer(question, f"Yes: the full dataset, with {sum(classes.values()):,} rows after cleaning.")
@@ -56,7 +51,7 @@ def _extent_answer(result: AugmentationReproduction) -> Answer:
     )
 
 
-def _gain_answer(result: AugmentationReproduction) -> Answer:
+def _gain_answer(result: AugmentationStudy) -> Answer:
     held_out = result.protocols[HELD_OUT]
     cells = {
         f"{method} x{multiple}": scored.on_real
@@ -67,12 +62,9 @@ def _gain_answer(result: AugmentationReproduction) -> Answer:
     def compared(figure: Callable[[ClassScores], Spread]) -> str:
         best = max(cells, key=lambda name: figure(cells[name].classes[BOTNET]).mean)
         ours, real = figure(cells[best].classes[BOTNET]), figure(held_out.baseline.classes[BOTNET])
-        verdict = "no gain" if ours.mean <= real.mean else "no clear gain"
-        if ours.low > real.high > real.low:
-            verdict = "a gain on every seed"
         return (
             f"the real rows give Botnet F1 {real.mean:.2f} ({alarms(held_out.baseline)} false alarms) and "
-            f"the best generated set, {best}, {ours.mean:.2f} ({alarms(cells[best])}): {verdict}."
+            f"the best set, {best}, {ours.mean:.2f} ({alarms(cells[best])}): {ours.gain_over(real)}."
         )
 
     text = f"On held-out rows, {compared(lambda scores: scores.f1)}"
@@ -85,33 +77,20 @@ def _gain_answer(result: AugmentationReproduction) -> Answer:
     return Answer("Do generated Botnet rows beat the real ones?", text)
 
 
-def _data(result: AugmentationReproduction) -> Section:
+def _data(result: AugmentationStudy) -> Section:
     dataset, labels, classes = result.dataset, result.published["labels"], result.published["classes"]
-    names = list(dict.fromkeys([*labels, *dataset.labels]))
-    printed = {name: labels.get(name, (None, None)) for name in names}
+    printed = {name: labels.get(name, (None, None)) for name in labels | dataset.labels}
+    first = [[name, count, dataset.labels.get(name, 0)] for name, (count, _) in printed.items()]
+    second = [[name, group, dataset.grouping.get(name)] for name, (_, group) in printed.items()]
+    third = [[name, classes.get(name), dataset.classes.get(name, 0)] for name in classes | dataset.classes]
+    dropped = f"{dataset.rows_dropped:,} rows with NaN or Infinity were dropped."
     return Section(
         "The data",
         [
             *map(Text, dataset.notes),
-            Table(
-                "Table 1. Rows after cleaning",
-                ["Label", "Paper", "Ours"],
-                [[name, printed[name][0], dataset.labels.get(name, 0)] for name in names],
-                f"{dataset.rows_dropped:,} rows with NaN or Infinity were dropped.",
-            ),
-            Table(
-                "Table 2. Labels grouped into classes",
-                ["Label", "Paper", "Ours"],
-                [[name, printed[name][1], dataset.grouping.get(name)] for name in names],
-            ),
-            Table(
-                "Table 3. Rows of each class",
-                ["Class", "Paper", "Ours"],
-                [
-                    [name, classes.get(name), dataset.classes.get(name, 0)]
-                    for name in classes | dataset.classes
-                ],
-            ),
+            Table("Table 1. Rows after cleaning", ["Label", "Paper", "Ours"], first, dropped),
+            Table("Table 2. Labels grouped into classes", ["Label", "Paper", "Ours"], second),
+            Table("Table 3. Rows of each class", ["Class", "Paper", "Ours"], third),
         ],
     )
 
@@ -124,7 +103,7 @@ def _by_class(printed: dict[str, list[float]], *ours: Scores) -> list[list[Cell]
     return [*rows, ["False alarms", None, *map(alarms, ours)]]
 
 
-def _baseline(result: AugmentationReproduction) -> Section:
+def _baseline(result: AugmentationStudy) -> Section:
     paper, ours = result.published["baseline"], [protocol.baseline for protocol in result.protocols.values()]
     rows = _by_class(paper["scores"], *ours)
     rows.append(["Accuracy", f"{paper['accuracy']:.4f}", *(f"{scores.accuracy.mean:.4f}" for scores in ours)])
@@ -139,7 +118,7 @@ def _baseline(result: AugmentationReproduction) -> Section:
     )
 
 
-def _multiples(result: AugmentationReproduction) -> Section:
+def _multiples(result: AugmentationStudy) -> Section:
     settings, (own, held_out) = result.settings, result.protocols.values()
     sixth, seventh, details = [], [], [_detail("real rows", held_out.baseline)]
     for method, multiple in product(settings.methods, settings.multiples):
@@ -196,7 +175,7 @@ def _detail(name: str, scores: Scores) -> list[Cell]:
     ]
 
 
-def _all_classes(result: AugmentationReproduction) -> Section:
+def _all_classes(result: AugmentationStudy) -> Section:
     settings, paper = result.settings, result.published["all_classes"]
     method = paper["method"] if paper["method"] in settings.methods else settings.methods[0]
     multiple = paper["multiple"] if paper["multiple"] in settings.multiples else max(settings.multiples)

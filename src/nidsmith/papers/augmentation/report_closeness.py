@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from nidsmith.papers.augmentation.preparation import AS_PUBLISHED, BOTNET
-from nidsmith.papers.augmentation.result import AugmentationReproduction
+from nidsmith.papers.augmentation.study import AugmentationStudy
 from nidsmith.papers.augmentation.trial import VALIDATORS
 from nidsmith.papers.cells import TRIPLE_NOTE, alarms, triple
 from nidsmith.report.document import Cell, Lines, Section, Table, Text
@@ -13,7 +13,7 @@ from nidsmith.report.document import Cell, Lines, Section, Table, Text
 COLUMNS = ("Paper", "Its protocol", "Held out")
 
 
-def closeness_sections(result: AugmentationReproduction) -> list[Section]:
+def closeness_sections(result: AugmentationStudy) -> list[Section]:
     return [
         _cosines(result),
         *(_sums(result, method) for method in result.settings.methods),
@@ -21,7 +21,7 @@ def closeness_sections(result: AugmentationReproduction) -> list[Section]:
     ]
 
 
-def _cosines(result: AugmentationReproduction) -> Section:
+def _cosines(result: AugmentationStudy) -> Section:
     own, held_out = result.protocols.values()
     rows: list[list[Cell]] = []
     for method, (feature, printed) in product(result.settings.methods, result.published["cosines"].items()):
@@ -41,7 +41,7 @@ def _cosines(result: AugmentationReproduction) -> Section:
     return Section("Closeness", [Text(f"Botnet rows in each segment: {sizes}."), table])
 
 
-def _sums(result: AugmentationReproduction, method: str) -> Section:
+def _sums(result: AugmentationStudy, method: str) -> Section:
     charts = []
     for feature, likeness in result.protocols[AS_PUBLISHED].methods[method].likeness.items():
         shares = np.linspace(0, 1, len(likeness.real_sums)).tolist()
@@ -51,7 +51,7 @@ def _sums(result: AugmentationReproduction, method: str) -> Section:
     return Section(f"{f'Figure {number}. ' if number else ''}Cumulative sums for {method}", charts)
 
 
-def _validation(result: AugmentationReproduction) -> Section:
+def _validation(result: AugmentationStudy) -> Section:
     rows: list[list[Cell]] = []
     for validator, method in product(VALIDATORS, result.settings.methods):
         own, held_out = (

@@ -18,10 +18,8 @@ class AugmentationSettings(Record):
     seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
 
     def __post_init__(self) -> None:
-        tidied = {
-            "methods": chosen("methods", self.methods, METHODS),
-            "multiples": counted("multiples", self.multiples, 1, MAX_MULTIPLE),
-            "seeds": counted("seeds", self.seeds, 0, 2**31 - 1),
-        }
-        for name, value in tidied.items():
-            object.__setattr__(self, name, value)
+        vars(self).update(
+            methods=chosen("methods", self.methods, METHODS),
+            multiples=counted("multiples", self.multiples, 1, MAX_MULTIPLE),
+            seeds=counted("seeds", self.seeds, 0, 2**31 - 1),
+        )

@@ -6,17 +6,18 @@ import numpy as np
 
 from nidsmith.detectors import forest, tree
 from nidsmith.detectors.examples import Examples
-from nidsmith.evaluation.metrics import Metrics
 from nidsmith.papers.augmentation.closeness import Closeness, compare
 from nidsmith.papers.augmentation.preparation import (
     AS_PUBLISHED,
     BOTNET,
     FIFTHS,
-    Prepared,
+    PUBLISHED,
+    BotnetData,
     narrowed,
     top_features,
 )
-from nidsmith.papers.scores import score
+from nidsmith.papers.augmentation.settings import AugmentationSettings
+from nidsmith.papers.scores import Scores, score
 from nidsmith.synthesis.base import Fitted, Synthesizer
 from nidsmith.synthesis.generators.gans import Gan, SegmentProposer
 from nidsmith.synthesis.registry import synthesizer
@@ -26,19 +27,26 @@ VALIDATORS = {"forest": forest.fit, "tree": tree.fit}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScoresOnBoth:
     """A detector on a fifth of its own table, generated rows included, and on real rows."""
 
-    on_generated: Metrics | None
-    on_real: Metrics
+    on_generated: Scores | None
+    on_real: Scores
 
 
 @dataclass(frozen=True)
-class Trial:
+class GeneratorFigures:
     segments: tuple[int, ...]
-    closeness: dict[str, Closeness]
-    validation: dict[str, Outcome]
-    multiples: dict[int, Outcome]
+    likeness: dict[str, Closeness]
+    validation: dict[str, ScoresOnBoth]
+    multiples: dict[int, ScoresOnBoth]
+
+
+@dataclass(frozen=True)
+class ProtocolFigures:
+    features: tuple[str, ...]
+    baseline: Scores
+    methods: dict[str, GeneratorFigures]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +63,24 @@ class Division:
     judging: np.ndarray
 
     @classmethod
-    def of(cls, data: Prepared, protocol: str, seed: int) -> "Division":
+    def of(cls, data: BotnetData, protocol: str, seed: int) -> "Division":
         test, botnet = data.tests[protocol, seed], data.is_botnet
         features = top_features(data.examples, ~test)
         roles = (botnet, botnet) if protocol == AS_PUBLISHED else (botnet & ~test, botnet & test)
         return cls(features, narrowed(data.examples, features), test, *roles)
 
 
-def run_baseline(data: Prepared, protocol: str, seed: int) -> tuple[tuple[str, ...], Metrics]:
+def run_baseline(data: BotnetData, _: AugmentationSettings, protocol: str, seed: int) -> ProtocolFigures:
     division = Division.of(data, protocol, seed)
     detector = forest.fit(division.examples.take(~division.test), seed)
-    return division.features, score(detector, division.examples.take(division.test), data.benign_share)
+    scores = score(detector, division.examples.take(division.test), data.benign_share)
+    return ProtocolFigures(division.features, scores, {})
 
 
 def run_trial(
-    data: Prepared, compared: list[str], multiples: tuple[int, ...], protocol: str, method: str, seed: int
-) -> Trial:
+    data: BotnetData, settings: AugmentationSettings, cell: tuple[str, str], seed: int
+) -> GeneratorFigures:
+    protocol, method = cell
     division, botnet = Division.of(data, protocol, seed), data.is_botnet
     examples, test = division.examples, division.test
     fitted = _as_published(method).fit(data.botnet.take(division.teaching[botnet]), seed)
@@ -78,27 +88,27 @@ def run_trial(
     generated = fitted.sample(len(real), seed)
     closeness = {
         name: compare(real.features[name].to_numpy(), generated.features[name].to_numpy(), seed)
-        for name in compared
+        for name in PUBLISHED["cosines"]
     }
     taught = int(division.teaching.sum())
     others = examples.take(~test & ~botnet)
 
-    def with_multiple(multiple: int) -> Outcome:
+    def with_multiple(multiple: int) -> ScoresOnBoth:
         rows = _sample(fitted, examples, multiple * taught, seed)
         if protocol != AS_PUBLISHED:
             detector = forest.fit(_plus(others, rows), seed)
-            return Outcome(None, score(detector, examples.take(test), data.benign_share))
+            return ScoresOnBoth(None, score(detector, examples.take(test), data.benign_share))
         fifth = len(rows) // FIFTHS
         detector = forest.fit(_plus(others, rows[fifth:]), seed)
         mixed = _plus(examples.take(test & ~botnet), rows[:fifth])
         # The paper scores the real Botnet rows alone, so nothing can be wrongly called Botnet.
-        return Outcome(score(detector, mixed), score(detector, examples.take(botnet)))
+        return ScoresOnBoth(score(detector, mixed), score(detector, examples.take(botnet)))
 
-    return Trial(
+    return GeneratorFigures(
         fitted.propose.segment_sizes if isinstance(fitted.propose, SegmentProposer) else (taught,),
         closeness,
         _validate(division, _sample(fitted, examples, taught, seed), int(botnet.sum()), seed),
-        {multiple: with_multiple(multiple) for multiple in multiples},
+        {multiple: with_multiple(multiple) for multiple in settings.multiples},
     )
 
 
@@ -117,7 +127,9 @@ def _plus(examples: Examples, botnet_rows: np.ndarray) -> Examples:
     return examples.plus(botnet_rows, np.full(count, examples.classes.index(BOTNET)), np.ones(count))
 
 
-def _validate(division: Division, generated: np.ndarray, botnet_rows: int, seed: int) -> dict[str, Outcome]:
+def _validate(
+    division: Division, generated: np.ndarray, botnet_rows: int, seed: int
+) -> dict[str, ScoresOnBoth]:
     """Section 3.6.3: train on generated and benign rows, and test on real Botnet and other benign rows."""
     examples, random = division.examples, np.random.default_rng(seed)
 
@@ -131,5 +143,6 @@ def _validate(division: Division, generated: np.ndarray, botnet_rows: int, seed:
     held = random.permutation(len(table)) % FIFTHS == 0
     detectors = {name: fit(table.take(~held), seed) for name, fit in VALIDATORS.items()}
     return {
-        name: Outcome(score(each, table.take(held)), score(each, real)) for name, each in detectors.items()
+        name: ScoresOnBoth(score(each, table.take(held)), score(each, real))
+        for name, each in detectors.items()
     }

@@ -53,7 +53,7 @@ class Encoding:
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class KddData:
     """`rare` holds the detector's R2L and U2R rows in their own units, for synthesizers."""
 
     encoding: Encoding
@@ -67,7 +67,7 @@ class Prepared:
         return {DETECTOR_HALF: self.detector_half, GAN_HALF: self.gan_half, **self.tests}
 
 
-def prepare(train: Flows, tests: Mapping[str, Flows]) -> tuple[Prepared, Preprocessing]:
+def prepare(train: Flows, tests: Mapping[str, Flows]) -> tuple[KddData, Preprocessing]:
     first = np.arange(len(train)) < (len(train) + 1) // 2
     halves = train.take(first), train.take(~first)
     for flows in (*halves, *tests.values()):
@@ -78,7 +78,7 @@ def prepare(train: Flows, tests: Mapping[str, Flows]) -> tuple[Prepared, Preproc
     kept = schema.select(set(schema.names) - dropped.keys())
     encoding = Encoding(kept, Scaling.fit(train.to_array(kept), log=False))
     narrow = replace(halves[0], schema=kept, features=halves[0].features.select(kept.names))
-    prepared = Prepared(
+    prepared = KddData(
         encoding,
         encoding.examples(halves[0]),
         encoding.examples(halves[1]),

@@ -6,13 +6,12 @@ import numpy as np
 
 from nidsmith.detectors import forest
 from nidsmith.detectors.examples import Examples
-from nidsmith.evaluation.metrics import Metrics, measure
 from nidsmith.model.scorer import attack_log_odds
 from nidsmith.model.thresholds import shared_thresholds
 from nidsmith.papers.evasion.attack import Attack
-from nidsmith.papers.evasion.preparation import CLASSES, RARE, Prepared
+from nidsmith.papers.evasion.preparation import CLASSES, RARE, KddData
 from nidsmith.papers.evasion.settings import EvasionSettings
-from nidsmith.papers.scores import score
+from nidsmith.papers.scores import Scores, score
 from nidsmith.synthesis.registry import synthesizer
 
 NOTHING, WEIGHTS, OWN_GAN = "no remedy", "class weights", "the paper's GAN"
@@ -21,31 +20,31 @@ FALSE_ALARMS = 0.01
 
 
 @dataclass(frozen=True)
-class Remedied:
+class RemedyFigures:
     """A forest's results by test file: by the likeliest class, and at a threshold for FALSE_ALARMS."""
 
-    likeliest: dict[str, Metrics]
-    at_budget: dict[str, Metrics]
+    likeliest: dict[str, Scores]
+    at_budget: dict[str, Scores]
 
 
-def try_remedy(data: Prepared, settings: EvasionSettings, remedy: str, seed: int) -> Remedied:
+def try_remedy(data: KddData, settings: EvasionSettings, remedy: str, seed: int) -> RemedyFigures:
     """The threshold is set on the normal rows of the GAN's half, which nothing here is fitted on."""
     detector = forest.fit(_training_rows(data, settings, remedy, seed), seed)
     normal = attack_log_odds(detector.predict(data.gan_half.rows[data.gan_half.labels == 0]))
     threshold = shared_thresholds(normal[None], np.ones(1), FALSE_ALARMS)[0]
 
-    def at_budget(test: Examples) -> Metrics:
+    def at_budget(test: Examples) -> Scores:
         outputs = detector.predict(test.rows)
         called = np.where(attack_log_odds(outputs) > threshold, 1 + outputs[:, 1:].argmax(axis=1), 0)
-        return measure(test.labels, called, CLASSES)
+        return Scores.of(test, called)
 
-    return Remedied(
+    return RemedyFigures(
         {name: score(detector, test) for name, test in data.tests.items()},
         {name: at_budget(test) for name, test in data.tests.items()},
     )
 
 
-def _training_rows(data: Prepared, settings: EvasionSettings, remedy: str, seed: int) -> Examples:
+def _training_rows(data: KddData, settings: EvasionSettings, remedy: str, seed: int) -> Examples:
     half, labels = data.detector_half, [CLASSES.index(name) for name in RARE]
     if remedy == NOTHING:
         return half

@@ -1,40 +1,36 @@
 """The evasion paper's report: its answers, preprocessing and Tables 1 to 10."""
 
 from nidsmith.papers.cells import TRIPLE_NOTE, alarms, seeds_text, triple
-from nidsmith.papers.evasion.contest import FRESH, PLAIN, REPLAYED
 from nidsmith.papers.evasion.preparation import CLASSES, CORRELATION_LIMIT, DETECTOR_HALF
 from nidsmith.papers.evasion.report_attacks import attack_section, rare_section, retraining_section
-from nidsmith.papers.evasion.result import EvasionReproduction
+from nidsmith.papers.evasion.rounds import FRESH, PLAIN, REPLAYED
 from nidsmith.papers.evasion.settings import DETECTORS
+from nidsmith.papers.evasion.study import EvasionStudy
 from nidsmith.papers.finding import OWN_TEST
 from nidsmith.phrases import listing
 from nidsmith.report.document import Answer, Bars, Block, Cell, Document, HeatMap, Section, Table, Text
+from nidsmith.report.result import Result
 from nidsmith.report.wording import percent
 
 
-def document(result: EvasionReproduction) -> Document:
-    return Document(
-        "Evading detectors with a GAN (Mari, Zinca and Dobrota)",
-        f"{listing(result.files)}. {seeds_text(result.settings.seeds)}",
-        _answers(result),
-        [
-            _preprocessing(result),
-            _detectors(result),
-            _settings(result),
-            *(attack_section(result, attack) for attack in result.settings.attacks),
-            retraining_section(result),
-            rare_section(result),
-        ],
-    )
+class EvasionReproduction(EvasionStudy, Result):
+    def document(self) -> Document:
+        attacks = (attack_section(self, attack) for attack in self.settings.attacks)
+        remedies = retraining_section(self), rare_section(self)
+        return Document(
+            "Evading detectors with a GAN (Mari, Zinca and Dobrota)",
+            f"{listing(self.files)}. {seeds_text(self.settings.seeds)}",
+            _answers(self),
+            [_preprocessing(self), _detectors(self), _settings(self), *attacks, *remedies],
+        )
 
 
-def _answers(result: EvasionReproduction) -> list[Answer]:
+def _answers(result: EvasionStudy) -> list[Answer]:
     settings, test = result.settings, result.tests[-1]
     attack = "DoS" if "DoS" in settings.attacks else settings.attacks[0]
 
     def passing(kind: str, stage: str) -> str:
-        found = [result.evasion(kind, attack, each, test, stage) for each in settings.optimizers]
-        return percent(max(evasion.called_normal.mean for evasion in found))
+        return percent(result.strongest(kind, attack, test, stage).mean)
 
     accuracies = (
         f"{DETECTORS[kind]} {parts[DETECTOR_HALF].accuracy.mean:.3f} and {parts[test].accuracy.mean:.3f}"
@@ -70,7 +66,7 @@ def _answers(result: EvasionReproduction) -> list[Answer]:
     ]
 
 
-def _preprocessing(result: EvasionReproduction) -> Section:
+def _preprocessing(result: EvasionStudy) -> Section:
     steps = result.preprocessing
     rows = [
         [part, *counts.values(), percent(steps.seen[part]) if part in steps.seen else None]
@@ -95,7 +91,7 @@ def _preprocessing(result: EvasionReproduction) -> Section:
     return Section("Preprocessing", blocks)
 
 
-def _detectors(result: EvasionReproduction) -> Section:
+def _detectors(result: EvasionStudy) -> Section:
     published, parts = result.published["detectors"], list(result.preprocessing.rows)
     accuracy = {"Paper": [published[kind]["accuracy"] for kind in DETECTORS]}
     accuracy |= {part: [result.detectors[kind][part].accuracy.mean for kind in DETECTORS] for part in parts}
@@ -132,7 +128,7 @@ def _detectors(result: EvasionReproduction) -> Section:
     return Section("The five detectors", blocks)
 
 
-def _settings(result: EvasionReproduction) -> Section:
+def _settings(result: EvasionStudy) -> Section:
     settings = result.settings
     rows: list[list[Cell]] = [
         ["Epochs", 32, settings.epochs],

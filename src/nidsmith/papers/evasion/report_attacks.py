@@ -5,11 +5,11 @@ from itertools import product
 from typing import Any
 
 from nidsmith.papers.cells import alarms, ranged
-from nidsmith.papers.evasion.contest import BORROWED, FRESH, ORIGINAL, PLAIN, REPLAYED
 from nidsmith.papers.evasion.preparation import CLASSES, RARE
 from nidsmith.papers.evasion.rare_classes import ADDED_ROWS, FALSE_ALARMS, NOTHING, WEIGHTS
-from nidsmith.papers.evasion.result import EvasionReproduction
+from nidsmith.papers.evasion.rounds import BORROWED, FRESH, ORIGINAL, PLAIN, REPLAYED
 from nidsmith.papers.evasion.settings import DETECTORS
+from nidsmith.papers.evasion.study import EvasionStudy
 from nidsmith.papers.scores import Scores
 from nidsmith.report.document import Bars, Block, Cell, Section, Table, Text
 from nidsmith.report.wording import percent
@@ -18,7 +18,7 @@ _TRAFFIC = {ORIGINAL: "Original", "adam": "Adam", "sgd": "SGD", BORROWED: "Borro
 _SIMPLE = (NOTHING, WEIGHTS, "oversample", "smote")
 
 
-def attack_section(result: EvasionReproduction, attack: str) -> Section:
+def attack_section(result: EvasionStudy, attack: str) -> Section:
     paper = result.published["attacks"].get(attack, {"detectors": {}})
     blocks: list[Block] = (
         [] if paper["detectors"] else [Text("The paper ran this attack but prints no figures.")]
@@ -29,7 +29,7 @@ def attack_section(result: EvasionReproduction, attack: str) -> Section:
     return Section(f"{attack} against each detector", blocks)
 
 
-def _detector_tables(result: EvasionReproduction, attack: str, kind: str, paper: Any) -> list[Table]:
+def _detector_tables(result: EvasionStudy, attack: str, kind: str, paper: Any) -> list[Table]:
     counts: list[list[Cell]] = []
     rates: list[list[Cell]] = []
     for traffic in (ORIGINAL, *result.settings.optimizers, BORROWED):
@@ -56,7 +56,7 @@ def _detector_tables(result: EvasionReproduction, attack: str, kind: str, paper:
     ]
 
 
-def _summary(result: EvasionReproduction, attack: str, paper: Any) -> Table:
+def _summary(result: EvasionStudy, attack: str, paper: Any) -> Table:
     optimizers = result.settings.optimizers
     rows: list[list[Cell]] = []
     for kind in result.settings.detectors:
@@ -77,7 +77,7 @@ def _summary(result: EvasionReproduction, attack: str, paper: Any) -> Table:
     )
 
 
-def _charts(result: EvasionReproduction, attack: str, paper: Any) -> Iterator[Bars]:
+def _charts(result: EvasionStudy, attack: str, paper: Any) -> Iterator[Bars]:
     kinds, traffic = result.settings.detectors, (ORIGINAL, *result.settings.optimizers)
     title = f"Figure {paper['figure']}. {attack}" if "figure" in paper else attack
     if printed := {DETECTORS[kind]: paper["detectors"][kind] for kind in kinds if kind in paper["detectors"]}:
@@ -91,8 +91,8 @@ def _charts(result: EvasionReproduction, attack: str, paper: Any) -> Iterator[Ba
         yield Bars(f"{title} in {test}", "Detection rate", [DETECTORS[kind] for kind in kinds], series)
 
 
-def retraining_section(result: EvasionReproduction) -> Section:
-    settings = result.settings
+def retraining_section(result: EvasionStudy) -> Section:
+    settings, gans = result.settings, ("GAN before", "Old GAN", "Fresh GAN")
     blocks: list[Block] = [
         Text(
             "Each detector is fitted again on its half and on the attack rows of the GAN's half, as its "
@@ -106,17 +106,7 @@ def retraining_section(result: EvasionReproduction) -> Section:
             clean = (
                 result.evasion(kind, attack, ORIGINAL, test, s).called_normal.mean for s in (PLAIN, FRESH)
             )
-            strongest = (
-                max(
-                    (
-                        result.evasion(kind, attack, each, test, stage).called_normal
-                        for each in settings.optimizers
-                    ),
-                    key=lambda spread: spread.mean,
-                )
-                for stage in (PLAIN, REPLAYED, FRESH)
-            )
-            before, old, fresh = strongest
+            before, old, fresh = (result.strongest(kind, attack, test, s) for s in (PLAIN, REPLAYED, FRESH))
             rows.append(
                 [
                     DETECTORS[kind],
@@ -129,22 +119,13 @@ def retraining_section(result: EvasionReproduction) -> Section:
                     f"{alarms(result.detectors[kind][test])} to {alarms(result.retrained[kind][test])}",
                 ]
             )
-        headings = [
-            "Detector",
-            "Attack",
-            "Original",
-            "GAN before",
-            "Old GAN",
-            "Fresh GAN",
-            "Borrowed",
-            "False alarms",
-        ]
+        headings = ["Detector", "Attack", "Original", *gans, "Borrowed", "False alarms"]
         note = "GANs: the stronger optimizer. Pairs are before and after retraining."
         blocks.append(Table(f"Share of attack rows in {test} called normal", headings, rows, note))
     return Section("Retraining on adversarial rows", blocks)
 
 
-def rare_section(result: EvasionReproduction) -> Section:
+def rare_section(result: EvasionStudy) -> Section:
     blocks: list[Block] = [
         Text(
             f"Each remedy gives a forest of 100 trees {ADDED_ROWS:,} more rows, or as much weight, for each "
@@ -176,12 +157,7 @@ def _verdict(name: str, test: str, found: dict[str, Scores]) -> Text:
     alerts = {remedy: scores.classes[name].detected for remedy, scores in found.items()}
     ranked = sorted(alerts, key=lambda remedy: -alerts[remedy].mean)
     simple, generator = (next(each for each in ranked if (each in _SIMPLE) == side) for side in (True, False))
-    if alerts[generator].mean <= alerts[simple].mean:
-        verdict = "no generator beats the simple choices"
-    elif alerts[generator].low > alerts[simple].high > alerts[simple].low:
-        verdict = "a generator wins on every seed"
-    else:
-        verdict = "these seeds show no clear gain"
+    verdict = f"{alerts[generator].gain_over(alerts[simple])} over the simple choices"
     figures = (
         f"{percent(alerts[each].mean)} with {each} ({alarms(found[each])} false alarms)"
         for each in (generator, simple)

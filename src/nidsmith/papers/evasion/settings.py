@@ -33,12 +33,10 @@ class EvasionSettings(Record):
         counted("epochs", [self.epochs], 1, 10_000)
         counted("trees", [self.trees], 1, 1000)
         counted("batch_size", [self.batch_size], 1, 4096)
-        tidied = {
-            "detectors": chosen("detectors", self.detectors, DETECTORS, {"ann": "mlp", "rf": "forest"}),
-            "attacks": chosen("attacks", self.attacks, ATTACKS, {"r2l": "R2L+U2R", "u2r": "R2L+U2R"}),
-            "optimizers": chosen("optimizers", self.optimizers, LEARNING_RATES),
-            "methods": chosen("methods", self.methods, METHODS),
-            "seeds": counted("seeds", self.seeds, 0, 2**31 - 1),
-        }
-        for name, value in tidied.items():
-            object.__setattr__(self, name, value)
+        vars(self).update(
+            detectors=chosen("detectors", self.detectors, DETECTORS, {"ann": "mlp", "rf": "forest"}),
+            attacks=chosen("attacks", self.attacks, ATTACKS, {"r2l": "R2L+U2R", "u2r": "R2L+U2R"}),
+            optimizers=chosen("optimizers", self.optimizers, LEARNING_RATES),
+            methods=chosen("methods", self.methods, METHODS),
+            seeds=counted("seeds", self.seeds, 0, 2**31 - 1),
+        )

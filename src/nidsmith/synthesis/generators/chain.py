@@ -1,15 +1,14 @@
 """The default synthesizer: each free feature is drawn in turn, given all that came before it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from nidsmith.schema.relation import Relation
+from nidsmith.schema.validity import enforce
 from nidsmith.synthesis.base import Proposer, Synthesizer
 from nidsmith.synthesis.domain import Domain
 from nidsmith.synthesis.generators.conditional import Conditional, draw, fit_conditional
-from nidsmith.synthesis.program import SET, Program
 from nidsmith.table.keys import row_keys
 
 _ROWS_PER_SPARE = 24
@@ -34,40 +33,32 @@ class _Chain:
     """Works on columns by rows, and four more columns: 0, 1, and the limits of the feature being drawn."""
 
     def __init__(self, domain: Domain, rows: np.ndarray, rng: np.random.Generator) -> None:
-        schema, self.width = domain.schema, rows.shape[1]
+        schema, self.domain, self.width = domain.schema, domain, rows.shape[1]
         constant = [index for index in domain.free if len(np.unique(rows[:, index])) == 1]
         self.borrowed = sorted({*domain.nominal, *constant})
         self.real = np.vstack([rows.T, np.zeros((4, len(rows)))]).copy(order="C")
         self.real[self.width + 1] = 1
-        self.low, self.high = self.width + 2, self.width + 3
-        self.steps: list[tuple[Callable[[np.ndarray], None], int, Conditional]] = []
-        ready, program = {schema.names[index] for index in self.borrowed}, Program(schema)
+        self.steps: list[Relation | tuple[int, list[Relation], Conditional]] = []
+        ready = {schema.names[index] for index in self.borrowed}
         for step in _order(domain, ready):
             if isinstance(step, Relation):
-                program.enforce(step)
+                self.steps.append(step)
                 ready.add(step.feature)
                 continue
-            index, limits = schema.index[step], Program(schema)
-            self._add_limits(program, step, ready)
-            self._add_limits(limits, step, ready)
-            limits.compiled()(self.real)
-            known = self._informative([*sorted(map(schema.index.__getitem__, ready)), self.low, self.high])
-            self.steps.append((program.compiled(), index, fit_conditional(self.real.T, index, known, rng)))
+            index = schema.index[step]
+            limits = [r for r in schema.relations if r.feature == step and r.op != "=" and r.inputs <= ready]
+            self._fill_limits(self.real, index, limits)
+            known = [*sorted(map(schema.index.__getitem__, ready)), self.width + 2, self.width + 3]
+            tree = fit_conditional(self.real.T, index, self._informative(known), rng)
+            self.steps.append((index, limits, tree))
             ready.add(step)
-            program = Program(schema)
-            domain.confine(index, program)
-        self.finish = program.compiled()
         self.compared = [index for index in domain.free if index not in constant]
         self.real_keys = np.unique(row_keys(rows[:, self.compared]))
 
-    def _add_limits(self, program: Program, name: str, ready: set[str]) -> None:
-        """Fill the last two columns from the feature's bounds and the inequalities that can be worked out."""
-        low, high = program.schema[name].bounds
-        program.change(SET, self.low, program.number(low))
-        program.change(SET, self.high, program.number(high))
-        for relation in program.schema.relations:
-            if relation.feature == name and relation.op != "=" and relation.inputs <= ready:
-                program.enforce(relation, self.high if relation.op == "<=" else self.low)
+    def _fill_limits(self, columns: np.ndarray, index: int, limits: list[Relation]) -> None:
+        columns[-2], columns[-1] = self.domain.schema.features[index].bounds
+        for relation in limits:
+            enforce(self.domain.schema, relation, columns.T, -1 if relation.op == "<=" else -2)
 
     def _informative(self, indices: list[int]) -> list[int]:
         varying = (index for index in indices if (self.real[index] != self.real[index, 0]).any())
@@ -91,10 +82,14 @@ class _Chain:
         donors = rng.permutation(np.resize(rng.permutation(self.real.shape[1]), count))
         for index in self.borrowed:
             self.real[index].take(donors, out=columns[index], mode="clip")
-        for prepare, index, tree in self.steps:
-            prepare(columns)
+        for step in self.steps:
+            if isinstance(step, Relation):
+                enforce(self.domain.schema, step, columns.T)
+                continue
+            index, limits, tree = step
+            self._fill_limits(columns, index, limits)
             draw(tree, columns, rng.random(count), columns[index])
-        self.finish(columns)
+            self.domain.confine(columns.T, index)
         return columns[: self.width]
 
     def _is_copy(self, columns: np.ndarray) -> np.ndarray:

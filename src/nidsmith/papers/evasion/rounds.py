@@ -1,18 +1,17 @@
 """One detector and one seed: fit it, attack it, retrain it on adversarial rows, and attack it afresh."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import product
 
 import numpy as np
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.evaluation.metrics import Metrics
 from nidsmith.model.scorer import Scorer
 from nidsmith.papers.evasion.attack import Attack
 from nidsmith.papers.evasion.detectors import fit_detector
-from nidsmith.papers.evasion.preparation import CLASSES, Prepared
+from nidsmith.papers.evasion.preparation import CLASSES, KddData
 from nidsmith.papers.evasion.settings import EvasionSettings
-from nidsmith.papers.scores import score
+from nidsmith.papers.scores import Scores, Spread, score
 from nidsmith.robustness.searches.generator import Generator
 
 ORIGINAL, BORROWED = "original", "borrowed"
@@ -22,34 +21,37 @@ PLAIN, REPLAYED, FRESH = "plain", "replayed", "fresh"
 Generators = dict[tuple[Attack, str], Generator]
 
 
-class Round(NamedTuple):
-    """`traffic` is ORIGINAL, BORROWED or the optimizer of the GAN that changed the rows."""
+@dataclass(frozen=True)
+class Evasion:
+    """One attack's test rows before one detector. `traffic` is ORIGINAL, BORROWED or the GAN's optimizer.
 
+    `detection_rate` is the paper's: a row named as another attack class is missed. `called` counts the rows
+    given each class.
+    """
+
+    detector: str
     stage: str
     attack: str
     traffic: str
     test: str
-
-
-class Tally(NamedTuple):
-    """How many attack rows were given each class, and the share that got their own."""
-
-    called: list[int]
-    detection_rate: float
+    called: list[float]
+    detection_rate: Spread
+    evasion_increase: Spread
+    called_normal: Spread
 
 
 @dataclass(frozen=True)
-class Contest:
-    scores: dict[str, Metrics]
-    retrained_scores: dict[str, Metrics] = field(default_factory=dict)
-    tallies: dict[Round, Tally] = field(default_factory=dict)
+class DetectorFigures:
+    scores: dict[str, Scores]
+    retrained_scores: dict[str, Scores] = field(default_factory=dict)
+    evasions: dict[tuple[str, ...], Evasion] = field(default_factory=dict)
 
 
-def hold_contest(data: Prepared, settings: EvasionSettings, kind: str, seed: int) -> Contest:
+def attack_detector(data: KddData, settings: EvasionSettings, kind: str, seed: int) -> DetectorFigures:
     detector = fit_detector(kind, data.detector_half, settings, seed)
     scores = {name: score(detector, part) for name, part in data.parts.items()}
     if kind not in settings.detectors:
-        return Contest(scores)
+        return DetectorFigures(scores)
     attacks = [Attack.named(name, data.encoding, settings.retain) for name in settings.attacks]
     normal = data.gan_half.rows[data.gan_half.labels == 0]
 
@@ -60,36 +62,36 @@ def hold_contest(data: Prepared, settings: EvasionSettings, kind: str, seed: int
             for optimizer in settings.optimizers
         }
 
-    def tallies(stage: str, target: Scorer, generators: Generators) -> dict[Round, Tally]:
-        found = {}
-        for attack in attacks:
-            for name, test in data.tests.items():
-                real = attack.among(test)
-                traffic = {
-                    optimizer: attack.perturb(generators[attack, optimizer], real.rows, _random(seed))
-                    for optimizer in settings.optimizers
-                }
-                if stage != REPLAYED:
-                    traffic |= {
-                        ORIGINAL: real.rows,
-                        BORROWED: attack.borrow(normal, real.rows, _random(seed)),
-                    }
-                for how, rows in traffic.items():
-                    called = target.predict(rows).argmax(axis=1)
-                    counts = np.bincount(called, minlength=len(CLASSES)).tolist()
-                    found[Round(stage, attack.name, how, name)] = Tally(
-                        counts, (called == real.labels).mean()
-                    )
+    def evasions(stage: str, target: Scorer, generators: Generators) -> dict[tuple[str, ...], Evasion]:
+        found: dict[tuple[str, ...], Evasion] = {}
+        for attack, (name, test) in product(attacks, data.tests.items()):
+            real = attack.among(test)
+            traffic = {ORIGINAL: real.rows} | {
+                optimizer: attack.perturb(generators[attack, optimizer], real.rows, _random(seed))
+                for optimizer in settings.optimizers
+            }
+            if stage != REPLAYED:
+                traffic[BORROWED] = attack.borrow(normal, real.rows, _random(seed))
+            called = {how: target.predict(rows).argmax(axis=1) for how, rows in traffic.items()}
+            rates = {how: (labels == real.labels).mean() for how, labels in called.items()}
+            for how, labels in called.items():
+                increase = 1 - rates[how] / rates[ORIGINAL] if rates[ORIGINAL] and how != ORIGINAL else np.nan
+                key, counts = (
+                    (kind, stage, attack.name, how, name),
+                    np.bincount(labels, minlength=len(CLASSES)),
+                )
+                spreads = map(Spread.of, (rates[how], increase, counts[0] / len(labels)))
+                found[key[1:]] = Evasion(*key, counts.tolist(), *spreads)
         return found
 
     first = generators_against(detector, seed)
     retrained = fit_detector(kind, _with_adversarial_rows(data, first, seed), settings, seed)
-    return Contest(
+    return DetectorFigures(
         scores,
         {name: score(retrained, test) for name, test in data.tests.items()},
-        tallies(PLAIN, detector, first)
-        | tallies(REPLAYED, retrained, first)
-        | tallies(FRESH, retrained, generators_against(retrained, seed + 2**31)),
+        evasions(PLAIN, detector, first)
+        | evasions(REPLAYED, retrained, first)
+        | evasions(FRESH, retrained, generators_against(retrained, seed + 2**31)),
     )
 
 
@@ -98,7 +100,7 @@ def _random(seed: int) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
-def _with_adversarial_rows(data: Prepared, generators: Generators, seed: int) -> Examples:
+def _with_adversarial_rows(data: KddData, generators: Generators, seed: int) -> Examples:
     """The detector's half, and each attack row of the GAN's half as one of its generators changes it."""
     examples, optimizers = data.detector_half, list(dict.fromkeys(optimizer for _, optimizer in generators))
     for (attack, optimizer), generator in generators.items():
