@@ -8,7 +8,6 @@ from benchmarks.harness import Comparison, Timing
 SPEED = (
     "reading",
     "scoring",
-    "fitting",
     "synthesis",
     "evasion",
     "metering",

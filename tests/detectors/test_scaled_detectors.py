@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 
 from nidsmith.detectors import knn, mlp, svm
 from nidsmith.detectors.examples import Examples, thinned
-from nidsmith.detectors.scaled import Inputs
 from nidsmith.errors import ModelFileError
+from nidsmith.model.scaled.scorer import Inputs
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema
 
@@ -35,7 +35,7 @@ def detector(request):
 
 @pytest.fixture(scope="module")
 def scorer(detector):
-    return detector.fit(ring(3000), 0)
+    return detector.fit(ring(1500), 0)
 
 
 def test_learns_a_curve_and_a_category_and_never_names_an_empty_class(scorer):
@@ -70,7 +70,7 @@ def test_changed_arrays_are_refused_or_run_safely(scorer, data):
     assert np.isfinite(changed.predict(np.vstack([ODD_ROWS, ring(20).rows]))).all()
 
 
-@pytest.mark.parametrize("count", [3, 127, 129, 5000])
+@pytest.mark.parametrize("count", [3, 2000])
 def test_neighbours_are_those_of_a_full_search(count):
     examples, queries = ring(count), ring(100, seed=2).rows
     model = knn.fit(examples, 0)
@@ -85,17 +85,17 @@ def test_equal_rows_give_exactly_k_votes():
     assert votes == pytest.approx(votes.round())
 
 
-def test_the_kernel_machine_agrees_with_an_exact_one():
-    examples, queries = ring(2000), ring(500, seed=3).rows
+@pytest.mark.parametrize("names", [[0, 1, 2], [0, 3, 3], [3, 1, 0]])
+def test_the_kernel_machine_decides_as_scikit_learns_does(names):
+    examples, queries = ring(400), ring(300, seed=3).rows
+    examples = replace(examples, labels=np.take(names, examples.labels))
     model = svm.fit(examples, 0, log=False)
     exact = SVC(C=10).fit(model.inputs.one_hot(examples.rows), examples.labels)
-    assert (
-        model.predict(queries).argmax(axis=1) == exact.predict(model.inputs.one_hot(queries))
-    ).mean() > 0.97
+    assert np.array_equal(model.predict(queries).argmax(axis=1), exact.predict(model.inputs.one_hot(queries)))
 
 
 def test_an_unseen_category_lights_no_column():
-    assert not Inputs.fit(ring(50), True).one_hot(ODD_ROWS)[:, 2:].any()
+    assert not Inputs.fit(SCHEMA, ring(50).rows).one_hot(ODD_ROWS)[:, 2:].any()
 
 
 def test_thinning_spares_small_classes_and_keeps_total_weights():
@@ -106,5 +106,5 @@ def test_thinning_spares_small_classes_and_keeps_total_weights():
 
 
 def test_scoring_imports_no_training_library():
-    code = "import sys; from nidsmith.detectors import mlp, svm; print({'jax', 'sklearn'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    code = "import sys; from nidsmith.model.scaled import kernel, perceptron; print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -1,16 +1,24 @@
 """A single decision tree: quick and readable, but its few distinct scores make a coarse threshold."""
 
+from typing import Any
+
 import numpy as np
 
+from nidsmith.detectors.baselines import finite
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.forest_growing import Ranked
-from nidsmith.model.tree_import import assemble
+from nidsmith.model.tree_import import from_scikit_learn
 from nidsmith.model.trees import TreeEnsemble
 
-MAX_DEPTH = 16
 
+def fit(examples: Examples, seed: int, **settings: Any) -> TreeEnsemble:
+    from sklearn.tree import DecisionTreeClassifier
 
-def fit(examples: Examples, seed: int) -> TreeEnsemble:
-    # Smoothing grades pure leaves by their size; all scoring 0 or 1, they would leave no threshold to choose.
-    draws, rng = np.ones(len(examples)), np.random.default_rng(seed)
-    return assemble([Ranked.of(examples).grow(draws, examples.rows.shape[1], rng, MAX_DEPTH, smoothing=2.0)])
+    tree = DecisionTreeClassifier(**{"random_state": seed, "max_depth": 16, **settings})
+    nodes = tree.fit(finite(examples.rows), examples.labels, examples.weights).tree_
+    # Each node takes two rows' worth of its parent's shares, which grades pure leaves by their size. All
+    # scoring 0 or 1, they would leave no threshold to choose.
+    shares, pull = nodes.value[:, 0], 2 / (2 + nodes.n_node_samples[:, None])
+    for parent in np.flatnonzero(nodes.children_left >= 0):
+        children = [nodes.children_left[parent], nodes.children_right[parent]]
+        shares[children] += (shares[parent] - shares[children]) * pull[children]
+    return from_scikit_learn(tree, tree.classes_, len(examples.classes))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cache
 
-from nidsmith.model.settings import TrainingSettings
+from nidsmith.model.settings import MAX_ROWS, TrainingSettings
 from nidsmith.records import Record
 from nidsmith.table.layout import Layout
 
@@ -46,14 +46,18 @@ class Provenance(Record):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the training rows were too few for."""
+        """What the training rows were too few or too many for."""
         tiny = [f"{name} ({count})" for name, count in list(self.rows.items())[1:] if count < _FEW_ROWS]
         few = f"Too few training rows to learn or measure well: {', '.join(tiny)}. Label more of them."
         novelty = (
             "There are only benign rows, so this is a novelty detector: its alerts have the class Unknown."
         )
+        kind, count = self.settings.detector, sum(self.rows.values())
+        limit = MAX_ROWS.get(kind, count) if len(self.rows) > 1 else count
+        sampled = f"The {kind} was fitted on a weighted sample of {limit:,} of the {count:,} training rows."
         return (
             *self.calibration.notes,
+            *([sampled] if count > limit else []),
             *([few] if tiny else []),
             *([novelty] if len(self.rows) == 1 else []),
         )

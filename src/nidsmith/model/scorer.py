@@ -13,9 +13,10 @@ from nidsmith.errors import ModelFileError
 # Imported on demand, so that a model loads only the code that it needs.
 SCORERS = {
     "trees": "model.trees.TreeEnsemble",
-    "knn": "detectors.knn.Neighbours",
-    "svm": "detectors.svm.KernelMachine",
-    "mlp": "detectors.mlp.Perceptron",
+    "knn": "model.scaled.neighbours.Neighbours",
+    "svm": "model.scaled.kernel.KernelMachine",
+    "svc": "model.scaled.kernel.PairwiseKernelMachine",
+    "mlp": "model.scaled.perceptron.Perceptron",
 }
 # Keeps the log-odds of a probability of exactly 0 or 1 finite.
 _EPSILON = 1e-12
@@ -42,8 +43,14 @@ class Scorer(ABC):
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    @staticmethod
+    def upgraded(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Today's arrays for those of any model format."""
+        return arrays
+
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], feature_count: int) -> Self:
+        arrays = cls.upgraded(dict(arrays))
         require(arrays.keys() == {field.name for field in fields(cls)}, f"a {cls.kind} part has wrong arrays")
         scorer = cls(**arrays)
         scorer.check(feature_count)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from nidsmith.errors import InputError
 from nidsmith.records import Record
 
-# Each is a module of this package with `fit(examples, seed) -> Scorer`. One whose scorer has a single
-# output also has `fit_namer`.
 DETECTORS = ("boost", "forest", "tree", "knn", "svm", "mlp")
+# Beyond these, a detector is fitted on a weighted sample. An SVM's cost grows with the square of its rows.
+MAX_ROWS = {"knn": 200_000, "svm": 64_000, "mlp": 250_000}
 DEFAULT_FALSE_ALARMS = 0.001
 
 

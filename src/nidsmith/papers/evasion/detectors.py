@@ -13,8 +13,8 @@ def fit_detector(kind: str, examples: Examples, settings: EvasionSettings, seed:
     fits: dict[str, Callable[[Examples, int], Scorer]] = {
         "knn": partial(knn.fit, log=False),
         "tree": tree.fit,
-        "forest": partial(forest.fit, trees=settings.trees),
-        "svm": partial(svm.fit, log=False, penalty=1.0),
+        "forest": partial(forest.fit, n_estimators=settings.trees),
+        "svm": partial(svm.fit, log=False, C=1.0),
         "mlp": partial(mlp.fit, log=False),
     }
     return fits[kind](examples, seed)

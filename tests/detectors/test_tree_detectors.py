@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
 
 from nidsmith.detectors import forest, tree
 from nidsmith.detectors.examples import Examples
@@ -15,26 +14,15 @@ def examples(rows, labels, weights=None):
     return Examples(schema, ("Benign", "A", "B"), rows, np.asarray(labels), weights, np.ones(len(rows), bool))
 
 
-def test_scores_as_scikit_learns_forest_does():
-    rng = np.random.default_rng(0)
-    rows = rng.normal(size=(3000, 6)).astype(np.float32)
-    labels = (rows[:, 0] * rows[:, 1] + 0.3 * rng.normal(size=3000) > 0) * np.where(rows[:, 2] > 1, 2, 1)
-    ours = forest.fit(examples(rows[:2000], labels[:2000]), 0)
-    theirs = RandomForestClassifier(random_state=0).fit(rows[:2000], labels[:2000])
-    ours.check(6)
-    assert np.abs(ours.predict(rows[2000:]) - theirs.predict_proba(rows[2000:])).mean() < 0.035
-    assert len(ours.left) == pytest.approx(sum(each.tree_.node_count for each in theirs), rel=0.1)
-
-
 def test_parts_one_value_from_its_neighbours_among_thousands():
     values = np.arange(10_000).repeat(5)[:, None]
-    model = forest.fit(examples(values, (values[:, 0] == 8080).astype(int)), 0, trees=15)
+    model = forest.fit(examples(values, (values[:, 0] == 8080).astype(int)), 0, n_estimators=15)
     assert model.predict(np.float32([[8079], [8080], [8081]])).argmax(axis=1).tolist() == [0, 1, 0]
 
 
 def test_learns_from_nan_and_infinity():
     rows = np.repeat([[np.nan], [1.0], [np.inf]], 30, axis=0)
-    model = forest.fit(examples(rows, np.repeat([0, 1, 2], 30)), 0, trees=5)
+    model = forest.fit(examples(rows, np.repeat([0, 1, 2], 30)), 0, n_estimators=5)
     model.check(1)
     assert model.predict(rows[::30]) == pytest.approx(np.eye(3))
 

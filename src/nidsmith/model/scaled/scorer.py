@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nidsmith.detectors.examples import Examples
 from nidsmith.model.scorer import Scorer, require, require_array
+from nidsmith.schema.schema import Schema
 from nidsmith.table.scaling import Scaling
 
 # Categories beyond the commonest are treated as unseen.
 MAX_CATEGORIES = 80
 MAX_OUTPUTS = 1000
-_CELLS_PER_BLOCK = 1 << 18
+_CELLS_PER_BLOCK = 1 << 20
 
 
 class Inputs(NamedTuple):
@@ -25,11 +25,9 @@ class Inputs(NamedTuple):
     categories: np.ndarray
 
     @classmethod
-    def fit(cls, examples: Examples, log: bool) -> "Inputs":
-        scaling = Scaling.fit(examples.rows, log)
-        counts = [
-            min(len(f.values), MAX_CATEGORIES) * (f.kind == "category") for f in examples.schema.features
-        ]
+    def fit(cls, schema: Schema, rows: np.ndarray, log: bool = True) -> "Inputs":
+        scaling = Scaling.fit(rows, log)
+        counts = [min(len(f.values), MAX_CATEGORIES) * (f.kind == "category") for f in schema.features]
         return cls(scaling.low, scaling.span, np.array([log]), np.array(counts, np.int32))
 
     @property
@@ -47,14 +45,8 @@ class Inputs(NamedTuple):
     def one_hot(self, rows: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         """The numbers, then a column for each category value."""
         coded, nominal = self.coded(rows), self.categories > 0
-        column = int((~nominal).sum())
-        wide: np.ndarray = np.zeros((len(rows), self.width), dtype)
-        wide[:, :column] = coded[:, ~nominal]
-        for feature in np.flatnonzero(nominal):
-            seen = np.flatnonzero(coded[:, feature] >= 0)
-            wide[seen, column + coded[seen, feature].astype(int)] = 1
-            column += self.categories[feature]
-        return wide
+        flags = (coded[:, [index]] == np.arange(self.categories[index]) for index in np.flatnonzero(nominal))
+        return np.concatenate([coded[:, ~nominal], *flags], axis=1, dtype=dtype)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Saved scorers that read scaled, one-hot rows."""
