@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,11 +14,9 @@ def command(
         float | None, Option(metavar="RATE", help="The share that may raise an alert. Default: the model's.")
     ] = None,
     seed: options.Seed = 0,
-    label: options.Label = None,
-    benign: options.Benign = None,
-    schema: options.SchemaFile = None,
     config: options.Config = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Reset a model's thresholds on your own benign traffic.
 
@@ -28,7 +26,5 @@ def command(
     """
     from nidsmith.commands.calibrate import calibrate
 
-    result = calibrate(
-        model, data, out, false_alarms=false_alarms, seed=seed, label=label, benign=benign, schema=schema
-    )
+    result = calibrate(model, data, out, false_alarms=false_alarms, seed=seed, **reading)
     show(result, as_json)

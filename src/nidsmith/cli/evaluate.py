@@ -1,3 +1,5 @@
+from typing import Any
+
 from nidsmith.cli import options
 from nidsmith.cli.console import show
 
@@ -6,11 +8,9 @@ def command(
     model: options.ModelFile,
     data: options.Data,
     benign_share: options.BenignShare = None,
-    label: options.Label = None,
-    benign: options.Benign = None,
-    schema: options.SchemaFile = None,
     config: options.Config = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Measure a model on labelled flows.
 
@@ -20,4 +20,4 @@ def command(
     """
     from nidsmith.commands.evaluate import evaluate
 
-    show(evaluate(model, data, benign_share=benign_share, label=label, benign=benign, schema=schema), as_json)
+    show(evaluate(model, data, benign_share=benign_share, **reading), as_json)

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -19,11 +19,9 @@ def command(
     false_alarms: FalseAlarms = None,
     split: options.Split = None,
     seed: options.Seed = 0,
-    label: options.Label = None,
-    benign: options.Benign = None,
-    schema: options.SchemaFile = None,
     config: options.Config = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Make a model hold against evasion, within its false-alarm budget.
 
@@ -43,8 +41,6 @@ def command(
         false_alarms=false_alarms,
         split=split,
         seed=seed,
-        label=label,
-        benign=benign,
-        schema=schema,
+        **reading,
     )
     show(result, as_json)

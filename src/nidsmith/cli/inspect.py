@@ -1,7 +1,7 @@
 """nidsmith inspect"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -20,12 +20,10 @@ SaveSchema = Annotated[
 
 def command(
     data: options.Data,
-    label: options.Label = None,
-    benign: options.Benign = None,
-    schema: options.SchemaFile = None,
     save_schema: SaveSchema = None,
     as_json: options.Json = False,
     config: options.Config = None,
+    **reading: Any,
 ) -> None:
     """Show a table's format, classes, faults and leaks.
 
@@ -38,4 +36,4 @@ def command(
     """
     from nidsmith.commands.inspect import inspect
 
-    show(inspect(data, label=label, benign=benign, schema=schema, save_schema=save_schema), as_json)
+    show(inspect(data, save_schema=save_schema, **reading), as_json)

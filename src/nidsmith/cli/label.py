@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from nidsmith.cli.console import show
 from nidsmith.cli.flows import Meter, TableOut
-from nidsmith.cli.options import Config, Json, SchemaFile
+from nidsmith.cli.options import Config, Encoding, Json, SchemaFile
 
 
 def command(
@@ -16,6 +16,7 @@ def command(
     out: TableOut,
     meter: Meter = "corrected",
     schema: SchemaFile = None,
+    encoding: Encoding = None,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -36,4 +37,4 @@ def command(
     """
     from nidsmith.commands.label import label
 
-    show(label(inputs, rules, out, meter=meter, schema=schema), as_json)
+    show(label(inputs, rules, out, meter=meter, schema=schema, encoding=encoding), as_json)

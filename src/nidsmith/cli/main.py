@@ -1,6 +1,7 @@
 """The nidsmith command."""
 
 import gc
+import io
 import sys
 from importlib import import_module
 
@@ -9,6 +10,7 @@ import typer
 from nidsmith import progress
 from nidsmith.cli.config import sparing_the_config
 from nidsmith.cli.console import ProgressDisplay, say
+from nidsmith.cli.options import with_reading_options
 from nidsmith.errors import NidsmithError
 
 # Each is a module of this package with a function `command`, which imports the library only when it runs.
@@ -39,7 +41,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for name in COMMANDS:
-    app.command(name)(sparing_the_config(import_module(f"nidsmith.cli.{name}").command))
+    app.command(name)(sparing_the_config(with_reading_options(import_module(f"nidsmith.cli.{name}").command)))
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -54,6 +56,10 @@ def main(arguments: list[str] | None = None) -> None:
 def program() -> None:
     """The installed command. Collecting among the libraries' long-lived objects would slow a short run."""
     gc.set_threshold(100_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Redirected output is UTF-8 as every file is; a terminal shows what it can.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         main()
     finally:

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -20,11 +20,9 @@ def command(
     threat_model: options.ThreatModel = None,
     split: options.Split = None,
     seed: options.Seed = 0,
-    label: options.Label = None,
-    benign: options.Benign = None,
-    schema: options.SchemaFile = None,
     config: options.Config = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Split, train, augment, audit, harden and report.
 
@@ -47,8 +45,6 @@ def command(
         threat_model=threat_model,
         split=split,
         seed=seed,
-        label=label,
-        benign=benign,
-        schema=schema,
+        **reading,
     )
     show(result, as_json)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -25,11 +25,9 @@ def command(
     ] = None,
     false_alarms: options.FalseAlarms = 0.001,
     seed: options.Seed = 0,
-    label: options.Label = None,
-    benign: options.Benign = None,
-    schema: options.SchemaFile = None,
     config: options.Config = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Make new, valid rows of one class, in the input's own columns.
 
@@ -49,8 +47,6 @@ def command(
         report=report,
         false_alarms=false_alarms,
         seed=seed,
-        label=label,
-        benign=benign,
-        schema=schema,
+        **reading,
     )
     show(result, as_json)

@@ -1,3 +1,5 @@
+from typing import Any
+
 from nidsmith.cli import options
 from nidsmith.cli.console import show
 
@@ -11,11 +13,9 @@ def command(
     benign_share: options.BenignShare = None,
     split: options.Split = None,
     seed: options.Seed = 0,
-    label: options.Label = None,
-    benign: options.Benign = None,
-    schema: options.SchemaFile = None,
     config: options.Config = None,
     as_json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Train a detector on labelled flows.
 
@@ -36,8 +36,6 @@ def command(
         benign_share=benign_share,
         split=split,
         seed=seed,
-        label=label,
-        benign=benign,
-        schema=schema,
+        **reading,
     )
     show(result, as_json)

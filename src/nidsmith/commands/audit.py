@@ -3,12 +3,13 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.io.options import ReadKeywords
 from nidsmith.io.restore import to_input_frame
 from nidsmith.io.write import check_table_path, write_table
 from nidsmith.model.file import load_model
@@ -64,9 +65,7 @@ def audit(
     threat_model: ThreatModel | PathLike | None = None,
     save_rows: PathLike | None = None,
     seed: int = 0,
-    label: str | None = None,
-    benign: str | None = None,
-    schema: PathLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> AuditResult:
     """Search for changes to attack rows that the model lets pass, and prove where there are none.
 
@@ -74,10 +73,10 @@ def audit(
     fitted on. Only a nidsmith model with trees has a proof. `threat_model` is a file or a built-in name, by
     default the meter's own. The searches borrow from the benign rows of `data`, so it should have some.
     """
-    refuse_overwrite(save_rows, [model, schema, threat_model, *as_items(data)])
+    refuse_overwrite(save_rows, [model, reading.get("schema"), threat_model, *as_items(data)])
     if save_rows is not None:
         check_table_path(save_rows)
-    options = ReadOptions(label, benign, schema)
+    options = ReadOptions(**reading)
     if isinstance(model, str | os.PathLike | Model):
         own = load_model(model)
         threat = load_threat_model(threat_model, own.schema)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from nidsmith.errors import InputError
 from nidsmith.evaluation.confidence import Estimate, proportion
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.io.options import ReadKeywords
 from nidsmith.model.calibration import recalibrate
 from nidsmith.model.drift import DriftMonitor
 from nidsmith.model.file import load_model, save_model
@@ -58,9 +60,7 @@ def calibrate(
     *,
     false_alarms: float | None = None,
     seed: int = 0,
-    label: str | None = None,
-    benign: str | None = None,
-    schema: PathLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Recalibration:
     """Set new thresholds on benign flows or captures, without retraining.
 
@@ -68,10 +68,10 @@ def calibrate(
     and rows that the model was fitted on are left out. `false_alarms` defaults to the model's own budget.
     """
     check_share("--false-alarms", false_alarms)
-    refuse_overwrite(out, [model, schema, *as_items(data)])
+    refuse_overwrite(out, [model, reading.get("schema"), *as_items(data)])
     before = load_model(model)
     left_out = Counter[str]()
-    stream = stream_for_model(before, data, ReadOptions(label, benign, schema))
+    stream = stream_for_model(before, data, ReadOptions(**reading))
     flows = sample_stream(_new_benign_rows(before, stream, left_out), seed)
     notes = [*flows.notes, *(f"Left out {count:,} rows {why}." for why, count in left_out.items() if count)]
     if not len(flows):

@@ -61,6 +61,7 @@ def detect(
     group: bool = False,
     follow: bool = False,
     schema: PathLike | None = None,
+    encoding: str | None = None,
     scheduler: str | None = None,
     on_rows: Callable[[pl.DataFrame], None] | None = None,
     on_note: Callable[[str], None] | None = None,
@@ -84,7 +85,7 @@ def detect(
     is_eve = out is not None and Path(out).suffix.lower() == ".jsonl" and not (all_rows or group)
     # Explaining an alert costs several times as much as scoring it, so bulk tables go without.
     explain = not group and (is_eve or (out is None and (on_rows is not None or not all_rows)))
-    options = ReadOptions(schema=schema and str(Path(schema).absolute()))
+    options = ReadOptions(schema=schema and str(Path(schema).absolute()), encoding=encoding)
     scoring = Scoring(load_model(model), options, all_rows, explain, (stop or Event()) if live else None)
     if follow:
         batches = scoring.of_growing(as_items(data))

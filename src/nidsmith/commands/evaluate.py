@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Unpack
 
 import polars as pl
 
@@ -9,6 +10,7 @@ from nidsmith.errors import InputError
 from nidsmith.evaluation.scorecard import Scorecard, judge_rows, score
 from nidsmith.files import PathLike
 from nidsmith.io.load import Data, ReadOptions
+from nidsmith.io.options import ReadKeywords
 from nidsmith.model.drift import DriftMonitor
 from nidsmith.model.file import load_model
 from nidsmith.model.model import Model
@@ -44,9 +46,7 @@ def evaluate(
     data: Data,
     *,
     benign_share: float | None = None,
-    label: str | None = None,
-    benign: str | None = None,
-    schema: PathLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Evaluation:
     """Score a model on labelled rows, at its saved thresholds. Needs about 40 bytes of memory a row.
 
@@ -55,7 +55,7 @@ def evaluate(
     """
     check_share("--benign-share", benign_share)
     model = load_model(model)
-    stream = stream_for_model(model, data, ReadOptions(label, benign, schema))
+    stream = stream_for_model(model, data, ReadOptions(**reading))
     return evaluate_stream(model, stream, benign_share)
 
 

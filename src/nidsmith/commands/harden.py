@@ -1,6 +1,7 @@
 """Hardening a saved model, and judging the result on rows that it was not fitted on."""
 
 from dataclasses import dataclass, field, replace
+from typing import Unpack
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from nidsmith.detectors.training import FOLDS, NOVELTY, HeadPlan, ModelBuilder, 
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.io.options import ReadKeywords
 from nidsmith.model.file import load_model, save_model
 from nidsmith.model.model import Head, Model
 from nidsmith.pipeline.reading import read_like
@@ -62,9 +64,7 @@ def harden(
     false_alarms: float | None = None,
     split: str | None = None,
     seed: int = 0,
-    label: str | None = None,
-    benign: str | None = None,
-    schema: PathLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Hardening:
     """Add heads that hold under the threat model, within the model's false-alarm budget or `false_alarms`.
 
@@ -72,13 +72,13 @@ def harden(
     never saw: so if `data` is the model's training data, its detector is fitted again, and otherwise kept.
     Guards from an earlier hardening are replaced.
     """
-    refuse_overwrite(out, [model, schema, threat_model, *as_items(data)])
+    refuse_overwrite(out, [model, reading.get("schema"), threat_model, *as_items(data)])
     given = load_model(model)
     budget = given.provenance.calibration.false_alarms if false_alarms is None else false_alarms
     settings = replace(given.provenance.settings, false_alarms=budget, seed=seed)
     threat = load_threat_model(threat_model, given.schema)
     flows = require_trainable(
-        read_like(given.schema, given.provenance.layout, data, ReadOptions(label, benign, schema), seed)
+        read_like(given.schema, given.provenance.layout, data, ReadOptions(**reading), seed)
     )
     parts = split_flows(flows, split, seed)
     if set(parts.test.class_counts()) <= {flows.benign}:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Unpack
 
 from nidsmith.evaluation.health import Health, HealthCheck
 from nidsmith.evaluation.leaks import Leak, find_leaks
@@ -9,6 +10,7 @@ from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.columns import schema_file
 from nidsmith.io.columns.catalog import any_table, formats_of
 from nidsmith.io.load import Data, ReadOptions, as_items, stream_flows
+from nidsmith.io.options import ReadKeywords
 from nidsmith.phrases import listing
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.document import Block, Document, Section, Table, Text
@@ -74,21 +76,19 @@ class Inspection(Health, Result):
 def inspect(
     data: Data,
     *,
-    label: str | None = None,
-    benign: str | None = None,
-    schema: PathLike | None = None,
     save_schema: PathLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Inspection:
     """Report the format, meter, classes, duplicates, conflicting labels, bad values and leaks of a table.
 
     `save_schema` writes the columns' roles and kinds to a file that can be edited and given as `schema`.
     Reads the rows as a stream, keeping 16 bytes of each. Fails where training would fail to read them.
     """
-    refuse_overwrite(save_schema, [*as_items(data), schema])
+    refuse_overwrite(save_schema, [*as_items(data), reading.get("schema")])
     check, sources, notes = HealthCheck(), dict[str, None](), dict[str, None]()
 
     def checked() -> Iterator[Flows]:
-        for flows in stream_flows(data, ReadOptions(label, benign, schema)):
+        for flows in stream_flows(data, ReadOptions(**reading)):
             check.add(flows)
             sources[flows.source] = None
             notes.update(dict.fromkeys(flows.notes))

@@ -54,6 +54,7 @@ def label(
     *,
     meter: str = "corrected",
     schema: PathLike | None = None,
+    encoding: str | None = None,
 ) -> Labelling:
     """Label captures or flow logs. The output has the input's own columns and one for the label.
 
@@ -69,7 +70,7 @@ def label(
     times: list[Any] = []
 
     def frames() -> Iterator[pl.DataFrame]:
-        for flows in stream_input(inputs, ReadOptions(schema=schema and str(schema)), meter=meter):
+        for flows in stream_input(inputs, ReadOptions(schema=schema, encoding=encoding), meter=meter):
             _check_columns(flows, given)
             indices = given.first_match(flows)
             marks = texts.gather(indices).fill_null(flows.tags["label"]).fill_null(given.default)

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from nidsmith import progress
 from nidsmith.commands.audit import threat_model_notes
@@ -13,6 +14,7 @@ from nidsmith.evaluation.leaks import find_leaks
 from nidsmith.evaluation.scorecard import score_flows
 from nidsmith.files import PathLike, refuse_overwrite, require_folder
 from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.io.options import ReadKeywords
 from nidsmith.model.explain import importance
 from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
@@ -50,9 +52,7 @@ def run(
     threat_model: ThreatModel | PathLike | None = None,
     split: str | None = None,
     seed: int = 0,
-    label: str | None = None,
-    benign: str | None = None,
-    schema: PathLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Run:
     """From labelled flows to a hardened detector. Writes model.nids, report.html and report.json in `out`.
 
@@ -66,9 +66,14 @@ def run(
     for name in (MODEL_FILE, *REPORT_FILES):
         refuse_overwrite(
             Path(out, name),
-            [schema, threat_model, *as_items(data), *as_items(test if test is not None else [])],
+            [
+                reading.get("schema"),
+                threat_model,
+                *as_items(data),
+                *as_items(test if test is not None else []),
+            ],
         )
-    options = ReadOptions(label, benign, schema)
+    options = ReadOptions(**reading)
     flows = require_trainable(read_for_training(data, options, seed))
     threat = load_threat_model(threat_model, flows.schema)
     parts = _divide(flows, test, split, options, seed)

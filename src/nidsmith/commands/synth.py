@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Unpack
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from nidsmith.evaluation.trials import Bench
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.columns.catalog import key
 from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.io.options import ReadKeywords
 from nidsmith.io.restore import to_input_frame
 from nidsmith.io.write import check_table_path, write_table
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
@@ -83,9 +85,7 @@ def synth(
     report: PathLike | None = None,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
     seed: int = 0,
-    label: str | None = None,
-    benign: str | None = None,
-    schema: PathLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Synthesis:
     """Make `rows` valid rows of the class, or the file's own label, `class_name`.
 
@@ -101,8 +101,8 @@ def synth(
     if out is not None:
         check_table_path(out)
     for path in [out, *(Path(report, file) for file in REPORT_FILES if report is not None)]:
-        refuse_overwrite(path, [schema, *as_items(data)])
-    flows = with_relations(read_for_training(data, ReadOptions(label, benign, schema), seed).observed())
+        refuse_overwrite(path, [reading.get("schema"), *as_items(data)])
+    flows = with_relations(read_for_training(data, ReadOptions(**reading), seed).observed())
     name, flows = _as_class(flows, str(class_name))
     real, notes = flows.take(flows.is_class(name)), list(flows.notes)
     used = synthesizer(asked, len(real))

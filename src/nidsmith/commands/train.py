@@ -1,6 +1,7 @@
 """Training a detector and saving it."""
 
 from dataclasses import dataclass, field
+from typing import Unpack
 
 from nidsmith.detectors.training import ModelBuilder
 from nidsmith.evaluation.augmentation import Augmentation
@@ -8,6 +9,7 @@ from nidsmith.evaluation.confidence import UNMEASURED, Estimate, proportion
 from nidsmith.evaluation.scorecard import Scorecard, score_flows
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.io.options import ReadKeywords
 from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Provenance
@@ -75,9 +77,7 @@ def train(
     benign_share: float | None = None,
     split: str | None = None,
     seed: int = 0,
-    label: str | None = None,
-    benign: str | None = None,
-    schema: PathLike | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Training:
     """Fit a detector on labelled flows, with its threshold set for `false_alarms`.
 
@@ -87,8 +87,8 @@ def train(
     """
     settings = TrainingSettings(detector, false_alarms, seed, benign_share)
     check_method(augment)
-    refuse_overwrite(out, [schema, *as_items(data)])
-    flows = require_trainable(read_for_training(data, ReadOptions(label, benign, schema), seed))
+    refuse_overwrite(out, [reading.get("schema"), *as_items(data)])
+    flows = require_trainable(read_for_training(data, ReadOptions(**reading), seed))
     parts = split_flows(flows, split, seed) if split else None
     training = with_relations(parts.train if parts else flows)
     augmentation = augment_rare_classes(training, settings, augment)

@@ -11,7 +11,7 @@ from nidsmith.errors import InputError
 from nidsmith.io.chunk import InputTable, ReadingNotes
 from nidsmith.io.columns.catalog import Format, find
 from nidsmith.io.columns.infer import FEW_VALUES, infer
-from nidsmith.io.columns.names import Spellings, tidy
+from nidsmith.io.columns.names import Spellings
 from nidsmith.io.columns.numbers import decimal_mark, plain_numbers
 from nidsmith.io.columns.recognise import RESCALED, is_rescaled, named_columns, recognise
 from nidsmith.io.columns.schema_file import load_schema
@@ -62,8 +62,7 @@ def describe(first: InputTable, sources: Sequence[Source], options: ReadOptions)
     if sample.is_empty():
         raise InputError(f"{first.name} has no rows below its header. Give a file with a row for each flow.")
     label = find(sample.columns, [options.label])[0] if options.label else None
-    benign = None if options.benign is None else tidy(str(options.benign))
-    schema, layout, notes = infer(sample, first.name, label, benign)
+    schema, layout, notes = infer(sample, first.name, label, options.benign_labels)
     if known:
         notes.append(f"Read as an unknown table: the headings are those of {known.title}, but {RESCALED}.")
     return Description(schema, layout, first.name, notes=tuple(notes))

@@ -34,7 +34,7 @@ FEW_VALUES = 64
 
 
 def infer(
-    sample: pl.DataFrame, source: str, label: str | None, benign: str | None
+    sample: pl.DataFrame, source: str, label: str | None, benign: list[str]
 ) -> tuple[Schema, Layout, list[str]]:
     """The schema, the columns' roles, and notes on the columns that their values kept from being features."""
     columns = named_columns(sample.columns, any_table())
@@ -46,8 +46,8 @@ def infer(
     label, verdict = (label, None) if label else _find_labels(sample, find(columns, any_table().label))
     layout, classes, notes = Layout(), None, []
     if label:
-        found = benign or find_benign(sample[label]) or layout.benign
-        layout = Layout(benign=found, classes={benign: benign} if benign else {})
+        found = benign[0] if benign else find_benign(sample[label]) or layout.benign
+        layout = Layout(benign=found, classes=dict.fromkeys(benign, found))
         classes, _ = Labeller(any_table(), layout).read(sample[label], sample[verdict] if verdict else None)
         columns[label] = Column(label, "label")
         if not benign and key(found) not in CLEAR_BENIGN_WORDS:

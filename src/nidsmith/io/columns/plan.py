@@ -7,7 +7,6 @@ from nidsmith.io.chunk import InputTable
 from nidsmith.io.columns.catalog import Format, any_table, find, formats_of
 from nidsmith.io.columns.describe import Description, no_label_column
 from nidsmith.io.columns.labels import find_benign
-from nidsmith.io.columns.names import tidy
 from nidsmith.io.columns.recognise import RESCALED, is_rescaled, named_columns, recognise
 from nidsmith.io.columns.schema_file import DECLARED
 from nidsmith.io.options import ReadOptions
@@ -168,7 +167,7 @@ def _benign(
 ) -> tuple[str, dict[str, str]]:
     """The name of the benign class, and the labels whose class the user gave."""
     given = wanted.layout
-    named = None if options.benign is None else tidy(str(options.benign))
+    named = options.benign_labels
     classes = dict(given.classes) if given else {}
     if given and given.benign and (wanted.for_model or not named):
         benign = given.benign
@@ -176,8 +175,8 @@ def _benign(
         benign = known.benign
     else:
         labels = (table.sample[c.heading] for c in columns if c.role == "label")
-        benign = named or next(map(find_benign, labels), None) or known.benign
-    return benign, (classes | {named: benign} if named else classes)
+        benign = named[0] if named else next(map(find_benign, labels), None) or known.benign
+    return benign, classes | dict.fromkeys(named, benign)
 
 
 def _listed(names: list[str]) -> str:
