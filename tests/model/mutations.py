@@ -10,7 +10,7 @@ import numpy as np
 
 from nidsmith.errors import ModelFileError
 from nidsmith.model.explain import driving_features
-from nidsmith.model.file import load_model, pack, unpack
+from nidsmith.model.file import MODEL_FILE, load_model
 
 SAVED_MODELS = sorted((Path(__file__).parents[1] / "saved_models").glob("*/*.nids"))
 ODD_JSON = [
@@ -46,9 +46,9 @@ def damaged_bytes(path, random):
     return bytes(content)
 
 
-def forged(path, random):
+def forged(path, random, container=MODEL_FILE):
     """Wrong content under a right checksum, so that only the structural checks stand in its way."""
-    manifest, arrays = unpack(path)
+    manifest, arrays = container.unpack(path)
     if random.random() < 0.4:
         node = manifest = copy.deepcopy(manifest)
         while True:
@@ -64,7 +64,7 @@ def forged(path, random):
             del node[key]
         else:
             node[key] = ODD_JSON[random.integers(len(ODD_JSON))]
-        return pack(manifest, arrays)
+        return container.pack(manifest, arrays)
     name = random.choice(sorted(arrays))
     array = np.array(arrays.pop(name))
     match random.integers(6):
@@ -76,7 +76,7 @@ def forged(path, random):
             name += "x"
         case _:
             array.flat[random.integers(array.size)] = np.array(random.choice(ODD_NUMBERS)).astype(array.dtype)
-    return pack(manifest, {**arrays, name: array})
+    return container.pack(manifest, {**arrays, name: array})
 
 
 def try_mutations(count, folder, seed=0):

@@ -9,7 +9,7 @@ from model.mutations import SAVED_MODELS, try_mutations
 
 import nidsmith
 from nidsmith.errors import ModelFileError
-from nidsmith.model.file import load_model, pack, unpack
+from nidsmith.model.file import MODEL_FILE, load_model
 from nidsmith.model.settings import DETECTORS
 
 BOOST = next(path for path in SAVED_MODELS if path.stem == "boost")
@@ -43,9 +43,9 @@ def test_a_newer_file_asks_for_an_upgrade(tmp_path):
 
 @pytest.mark.parametrize(("array", "value"), [("left", 10**6), ("left", -1), ("feature", 4), ("bounds", 1)])
 def test_tree_indices_are_checked(tmp_path, array, value):
-    manifest, arrays = unpack(BOOST)
+    manifest, arrays = MODEL_FILE.unpack(BOOST)
     arrays[f"head0.{array}"] = np.concatenate([[value], arrays[f"head0.{array}"][1:]]).astype(np.int32)
-    (tmp_path / "bad.nids").write_bytes(pack(manifest, arrays))
+    (tmp_path / "bad.nids").write_bytes(MODEL_FILE.pack(manifest, arrays))
     with pytest.raises(ModelFileError, match=r"damaged.*tree"):
         load_model(tmp_path / "bad.nids")
 

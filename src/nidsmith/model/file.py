@@ -1,19 +1,13 @@
 """model.nids: a safetensors file, with arrays in its body and one versioned JSON manifest in its header."""
 
-import hashlib
-import json
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
-from nidsmith.errors import InputError, ModelFileError
 from nidsmith.files import PathLike, write_bytes
+from nidsmith.model.container import Arrays, Container
 from nidsmith.model.drift import BINS, Baseline
 from nidsmith.model.model import Head, HeadRole, Model
 from nidsmith.model.provenance import Provenance
@@ -22,8 +16,7 @@ from nidsmith.records import Record, parse, to_plain
 from nidsmith.schema.schema import Schema
 
 FORMAT_VERSION = 1
-MAX_BYTES = 2 << 30
-_KEY = "nidsmith"
+MODEL_FILE = Container("model", FORMAT_VERSION, "nidsmith train")
 
 
 @dataclass(frozen=True)
@@ -46,18 +39,12 @@ class _Manifest(Record):
     provenance: Provenance
 
 
-class _NewerFormatError(ModelFileError):
-    pass
-
-
 def save_model(model: Model, path: PathLike) -> None:
     parts = {f"head{index}": head.scorer for index, head in enumerate(model.heads)}
     if model.namer is not None:
         parts["namer"] = model.namer
     arrays = {
-        f"{part}.{name}": np.array(array, order="C")
-        for part, scorer in parts.items()
-        for name, array in scorer.arrays().items()
+        f"{part}.{name}": array for part, scorer in parts.items() for name, array in scorer.arrays().items()
     }
     arrays["fitted_keys"] = model.fitted_keys
     manifest = _Manifest(
@@ -69,69 +56,16 @@ def save_model(model: Model, path: PathLike) -> None:
         model.baseline,
         model.provenance,
     )
-    write_bytes(path, pack(to_plain(manifest), arrays))
-
-
-def pack(manifest: Any, arrays: dict[str, np.ndarray]) -> bytes:
-    header = {"format_version": FORMAT_VERSION, "sha256": _checksum(manifest, arrays), "model": manifest}
-    return safetensors.numpy.save(arrays, {_KEY: json.dumps(header, separators=(",", ":"))})
+    write_bytes(path, MODEL_FILE.pack(to_plain(manifest), arrays))
 
 
 def load_model(model: PathLike | Model) -> Model:
     """Open a saved model. Nothing in it is run, and every index is checked before use."""
-    if isinstance(model, Model):
-        return model
-    if not Path(model).is_file():
-        raise ModelFileError(f"There is no model file {model}. Make one with 'nidsmith train'.")
-    try:
-        manifest, arrays = unpack(model)
-        return _build(parse(_Manifest, manifest, "its manifest"), arrays)
-    except _NewerFormatError:
-        raise
-    except InputError as error:
-        raise ModelFileError(
-            f"{model} is damaged or is no nidsmith model: {str(error).rstrip('.')}. Restore it from a copy, "
-            "or train it again."
-        ) from None
+    return model if isinstance(model, Model) else MODEL_FILE.load(model, _build)
 
 
-def unpack(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
-    require(Path(path).stat().st_size <= MAX_BYTES, f"it is larger than the limit of {MAX_BYTES >> 30} GiB")
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {})[_KEY])
-            version, manifest, checksum = header["format_version"], header.get("model"), header.get("sha256")
-            names = file.keys()
-            arrays = {name: file.get_tensor(name) for name in names}
-    except (
-        safetensors.SafetensorError,
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        raise ModelFileError(f"its header cannot be read ({error!s:.100})") from None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise _NewerFormatError(
-            f"{path} has model format {version}, and this release reads up to {FORMAT_VERSION}. It was "
-            "written by a newer nidsmith: upgrade to open it."
-        )
-    require(version == FORMAT_VERSION, f"its format version is {version!r:.20}")
-    require(checksum == _checksum(manifest, arrays), "its checksum does not match")
-    return manifest, arrays
-
-
-def _checksum(manifest: Any, arrays: Mapping[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
-    for name, array in sorted(arrays.items()):
-        digest.update(f"{name}{array.dtype}{array.shape}".encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()
-
-
-def _build(manifest: _Manifest, arrays: Mapping[str, np.ndarray]) -> Model:
+def _build(content: Any, arrays: Arrays) -> Model:
+    manifest = parse(_Manifest, content, "its manifest")
     features, classes = len(manifest.flow_schema.features), len(manifest.classes)
 
     def scorer(part: str, kind: str) -> Scorer:

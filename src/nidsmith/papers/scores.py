@@ -59,7 +59,7 @@ class Scores:
             counts = np.bincount(
                 called[truth.labels == truth.classes.index(name)], minlength=len(truth.classes)
             )
-            classes[name] = ClassScores(*spreads, dict(zip(truth.classes, counts * 1.0, strict=True)))  # type: ignore[call-arg]
+            classes[name] = ClassScores(*spreads, dict(zip(truth.classes, counts * 1.0, strict=True)))  # type: ignore[call-arg, arg-type]
         accuracy, false_alarms = Spread.of(run.accuracy.value), Spread.of(run.false_alarm_rate.value)
         return cls(accuracy, false_alarms, round(run.benign_rows), classes)
 
