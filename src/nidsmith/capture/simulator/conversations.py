@@ -42,27 +42,27 @@ class TrafficProfile:
     reset: float = 0.1
 
 
-def converse(habit: TrafficProfile, starts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def converse(profile: TrafficProfile, starts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One conversation for each start time in microseconds. The packets are in no order."""
     count = len(starts)
-    clients, servers = _hosts(habit.clients, count, rng), _hosts(habit.servers, count, rng)
-    flow, from_server, flags, payload, pause = _script(habit, count, rng)
+    clients, servers = _hosts(profile.clients, count, rng), _hosts(profile.servers, count, rng)
+    flow, from_server, flags, payload, pause = _script(profile, count, rng)
     is_first = np.diff(flow, prepend=-1) != 0
     # The sensor is near the clients, so only the server's answers wait for a round trip.
     answers = from_server & ~np.roll(from_server, 1)
     gap = pause + _draw((0.0001, 0.8), len(flow), rng)
-    gap += answers * _draw(habit.round_trip, count, rng)[flow] * _draw((1, 0.15), len(flow), rng)
+    gap += answers * _draw(profile.round_trip, count, rng)[flow] * _draw((1, 0.15), len(flow), rng)
     elapsed = (gap * 1e6).astype(np.int64).cumsum()
     packets = np.zeros(len(flow), SIMULATED)
     packets["time"] = (starts - elapsed[is_first])[flow] + elapsed
-    ports = np.array([rng.integers(32768, 61000, count), rng.choice(habit.ports, count)])
-    if habit.protocol == ICMP:
+    ports = np.array([rng.integers(32768, 61000, count), rng.choice(profile.ports, count)])
+    if profile.protocol == ICMP:
         ports[0] = ECHO_REQUEST
     hosts, sender = np.array([clients, servers]), from_server.astype(np.int64)
     packets["src"], packets["dst"] = hosts[sender, flow], hosts[1 - sender, flow]
     packets["src_port"], packets["dst_port"] = ports[sender, flow], ports[1 - sender, flow]
-    packets["protocol"], packets["payload"], packets["header"] = habit.protocol, payload, 8
-    if habit.protocol == TCP:
+    packets["protocol"], packets["payload"], packets["header"] = profile.protocol, payload, 8
+    if profile.protocol == TCP:
         window, header = STACKS[packets["src"] % len(STACKS), 0], STACKS[clients % len(STACKS), 1][flow]
         packets["flags"] = flags
         packets["header"] = np.select([flags & SYN != 0, flags & RST != 0], [header + 8, 20], header)
@@ -79,7 +79,7 @@ def _draw(spread: Spread, count: int, rng: np.random.Generator) -> np.ndarray:
     return spread[0] * np.exp(spread[1] * np.clip(rng.standard_normal(count), -2.5, 2.5))
 
 
-def _script(habit: TrafficProfile, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+def _script(profile: TrafficProfile, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """For each packet, in order: its conversation, whether the server sends it, flags, payload and pause."""
     lines: list[list[np.ndarray]] = []
 
@@ -87,28 +87,30 @@ def _script(habit: TrafficProfile, count: int, rng: np.random.Generator) -> list
         lines.append(list(np.broadcast_arrays(flows, turn, server, flags, *(rest or (0, 0.0)))))  # type: ignore[arg-type]
 
     everyone, fate = np.arange(count), rng.random(count)
-    connected = everyone[fate >= habit.refused + habit.unanswered]
-    if habit.protocol == TCP:
+    connected = everyone[fate >= profile.refused + profile.unanswered]
+    if profile.protocol == TCP:
         say(everyone, -1, False, SYN)
-        say(everyone[fate < habit.refused], -1, True, RST | ACK)
-        retrying = everyone[(fate >= habit.refused) & (fate < habit.refused + habit.unanswered / 2)]
+        say(everyone[fate < profile.refused], -1, True, RST | ACK)
+        retrying = everyone[(fate >= profile.refused) & (fate < profile.refused + profile.unanswered / 2)]
         say(retrying, -1, False, SYN, 0, _draw((1, 0.02), len(retrying), rng))
         say(connected, -1, True, SYN | ACK)
         say(connected, -1, False, ACK)
-    asking = np.repeat(connected, np.rint(_draw(habit.exchanges, count, rng)[connected]).astype(int).clip(1))
+    asking = np.repeat(
+        connected, np.rint(_draw(profile.exchanges, count, rng)[connected]).astype(int).clip(1)
+    )
     turns = np.arange(len(asking))
-    for server, spread in ((False, habit.request_bytes), (True, habit.reply_bytes)):
+    for server, spread in ((False, profile.request_bytes), (True, profile.reply_bytes)):
         sizes = (_draw(spread, count, rng)[asking] * _draw((1, spread[1] / 2), len(asking), rng)).astype(int)
         segments = -(-sizes // SEGMENT_BYTES)
         # Every third packet of a TCP message is the other side's acknowledgement.
-        period = 3 if habit.protocol == TCP else 1 << 30
+        period = 3 if profile.protocol == TCP else 1 << 30
         lengths = segments + segments // (period - 1)
         turn = np.repeat(turns, lengths)
         index = np.arange(len(turn)) - np.repeat(lengths.cumsum() - lengths, lengths)
         is_ack = index % period == period - 1
         left = sizes[turn] - (index - index // period) * SEGMENT_BYTES
         flags = np.where(~is_ack & (left <= SEGMENT_BYTES), PSH | ACK, ACK)
-        pauses = _draw(habit.pause, count, rng)[asking] * _draw((1, habit.pause[1] / 2), len(asking), rng)
+        pauses = _draw(profile.pause, count, rng)[asking] * _draw((1, profile.pause[1] / 2), len(asking), rng)
         pause = np.where((index == 0) & (not server), pauses[turn], 0.0)
         say(
             asking[turn],
@@ -118,10 +120,10 @@ def _script(habit: TrafficProfile, count: int, rng: np.random.Generator) -> list
             np.where(is_ack, 0, left.clip(0, SEGMENT_BYTES)),
             pause,
         )
-        if habit.protocol == TCP and server:
+        if profile.protocol == TCP and server:
             say(asking, turns, sizes == 0, ACK)
-    if habit.protocol == TCP:
-        resets = rng.random(len(connected)) < habit.reset
+    if profile.protocol == TCP:
+        resets = rng.random(len(connected)) < profile.reset
         say(connected[resets], len(asking), False, RST | ACK)
         for server, closing in ((False, FIN | ACK), (True, FIN | ACK), (False, ACK)):
             say(connected[~resets], len(asking), server, closing)

@@ -26,10 +26,10 @@ def simulate(seed: int = 0, size: int = DEFAULT_SIZE, seconds: float = DAY_SECON
         raise InputError(f"The sample's size must be at least 1, not {size}.")
     rng = np.random.default_rng(seed)
     parts = []
-    for habit in _habits():
-        count = max(round(habit.share * size), FEWEST_PER_ATTACK if habit.label else 1)
+    for profile in _profiles():
+        count = max(round(profile.share * size), FEWEST_PER_ATTACK if profile.label else 1)
         starts = int(DAWN.timestamp()) * 10**6 + rng.integers(0, int(seconds * 10**6), count)
-        parts.append(converse(habit, starts, rng))
+        parts.append(converse(profile, starts, rng))
     packets = np.concatenate(parts)
     return packets[np.argsort(packets["time"], kind="stable")]
 
@@ -37,12 +37,14 @@ def simulate(seed: int = 0, size: int = DEFAULT_SIZE, seconds: float = DAY_SECON
 def label_rules() -> dict[str, Any]:
     """The content of a rules file that marks the simulated attacks."""
     window = {"start": DAWN, "end": DAWN + timedelta(seconds=DAY_SECONDS, hours=1)}
-    attacks = dict.fromkeys((habit.label, habit.clients, habit.servers) for habit in _habits() if habit.label)
+    attacks = dict.fromkeys(
+        (profile.label, profile.clients, profile.servers) for profile in _profiles() if profile.label
+    )
     rules = [{"label": label, "source": source, "destination": to, **window} for label, source, to in attacks]
     return {"rules": rules}
 
 
-def _habits() -> list[TrafficProfile]:
+def _profiles() -> list[TrafficProfile]:
     return [
         TrafficProfile(**keys) for keys in read_settings(Path(__file__).with_name("traffic.toml")).values()
     ]
