@@ -4,10 +4,9 @@ import struct
 from ipaddress import ip_address
 from typing import NamedTuple
 
-import polars as pl
-
 from nidsmith.capture.meter import Meter
 from nidsmith.capture.profiles import PROFILES
+from nidsmith.table.flows import concat
 
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 EPOCH = 1_700_000_000_000_000
@@ -92,9 +91,9 @@ def pcapng(frames, order="<"):
 
 
 def metered(content, profile="corrected", chunk=1 << 20, **options):
-    """The flows, with the schema's names for headings, and the account."""
+    """The flows, with their endpoints and times, and the account."""
     meter = Meter(PROFILES[profile], **options)
     parts = [part for at in range(0, len(content), chunk) for part in meter.feed(content[at : at + chunk])]
-    flows = pl.concat([*parts, *meter.finish(), meter.take()])
-    names = {name: heading for heading, name in PROFILES[profile].columns.items()}
-    return flows.select(**names), meter.account
+    flows = concat([*parts, *meter.finish(), meter.take()])
+    ends = flows.endpoints.drop("dst_port", "protocol")
+    return flows.features.hstack(ends).with_columns(flows.tags["time"]), meter.account

@@ -76,8 +76,8 @@ def check(content, rng):
         return "refused"
     account = meter.account
     assert account.packets == account.packets_in_flows + sum(account.skipped.values())
-    assert account.flows == sum(frame.height for frame in frames)
-    frames[-1]["Timestamp"].to_list()
+    assert account.flows == sum(map(len, frames))
+    frames[-1].tags["time"].to_list()
     return "faulty" if account.fault else "whole"
 
 

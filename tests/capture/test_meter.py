@@ -88,7 +88,7 @@ def test_chunk_size_changes_nothing(container, chunk):
 def test_many_flows_pass_through_full_batches_in_order():
     packets = [Packet(EPOCH + port, src_port=port, flags=RST) for port in range(1, 20_001)]
     flows, _ = metered(pcap(framed(packets)))
-    assert flows["src_port"].to_list() == flows["id"].to_list() == list(range(1, 20_001))
+    assert flows["src_port"].to_list() == list(range(1, 20_001))
 
 
 def test_a_full_table_closes_the_oldest_flows_and_counts_them():
@@ -117,7 +117,7 @@ def test_waiting_closes_flows_without_another_packet():
     closed = []
     for seconds in (0.01, 0.03, 119, 121):
         list(meter.wait(seconds))
-        closed.append(meter.take()["Src Port"].to_list())
+        closed.append(meter.take().endpoints["src_port"].to_list())
     assert closed == [[], [2], [], [1]]
 
 

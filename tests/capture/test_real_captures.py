@@ -10,6 +10,7 @@ import pytest
 from capture.frames import metered, pcap
 
 from nidsmith.capture.profiles import PROFILES
+from nidsmith.io.columns.cic_layout import cic_layout
 from nidsmith.schema.builtin import builtin_schema
 from nidsmith.schema.validity import violations
 from nidsmith.table.arrays import to_array
@@ -60,7 +61,7 @@ def differing(real_data, content, profile):
         "Label"
     )
     # That build has the 2017 columns in the same order, less the repeated one.
-    java.columns = list(dict.fromkeys(PROFILES["cic2017"].columns.values()))
+    java.columns = list(dict.fromkeys(column.name for column in cic_layout("cic2017").columns))
     ours, theirs = (frame.sort("src_port", "duration") for frame in (metered(content, profile)[0], java))
     assert ours.height == 300
     assert ours["flow_id"].to_list() == theirs["flow_id"].to_list()

@@ -1,4 +1,4 @@
-"""From the running sums of closed flows to the columns of a profile."""
+"""From the running sums of closed flows to Flows."""
 
 import socket
 
@@ -23,6 +23,9 @@ from nidsmith.capture.tally import (
     SYN,
     URG,
 )
+from nidsmith.schema.builtin import builtin_schema
+from nidsmith.table.endpoints import ENDPOINTS
+from nidsmith.table.flows import Flows, make_tags
 
 Columns = dict[str, np.ndarray]
 SIDES = ("fwd", "bwd")
@@ -35,15 +38,23 @@ def packet_counts(flows: np.ndarray) -> np.ndarray:
     return flows["series"][:, LENGTH : LENGTH + 2, COUNT].sum(axis=1)
 
 
-def describe(flows: np.ndarray, profile: Profile, first_id: int) -> pl.DataFrame:
-    """A row for each flow, under the profile's headings."""
+def describe(flows: np.ndarray, profile: Profile, first_id: int, source: str) -> Flows:
     with np.errstate(divide="ignore", invalid="ignore"):
         values = _measure(flows, profile.is_original)
-    values["id"] = np.arange(first_id, first_id + len(flows))
-    values["time"] = flows["start"].astype("datetime64[us]")
     values |= {name: _whole(flows[name]) for name in ("src_port", "dst_port", "protocol")}
-    columns = _name_endpoints(flows, values) | values
-    return pl.DataFrame({heading: columns[name] for heading, name in profile.columns.items()})
+    schema, ends = builtin_schema(profile.meter), _endpoints(flows, profile.is_original)
+    tags = make_tags(len(flows), times=pl.Series(flows["start"].astype("datetime64[us]")))
+    cells = ends.to_dict() | values | {"": np.arange(len(flows)) + first_id, "@start": tags["time"]}
+    passed = (column for column in profile.layout.columns if column.role in ("identifier", "time"))
+    return Flows(
+        schema,
+        pl.DataFrame({name: values[name] for name in schema.names}),
+        tags,
+        extras=pl.DataFrame({column.heading: cells[column.name] for column in passed}),
+        layout=profile.layout,
+        source=source,
+        endpoints=ends,
+    )
 
 
 def _whole(values: np.ndarray) -> np.ndarray:
@@ -144,10 +155,17 @@ def _as_in_2017(flows: np.ndarray, values: Columns) -> Columns:
     }
 
 
-def _name_endpoints(flows: np.ndarray, values: Columns) -> dict[str, pl.Series | np.ndarray]:
-    names = {f"{end}_ip": _addresses(flows, end) for end in ("src", "dst")}
-    parts = pl.DataFrame(names | {name: values[name] for name in ("src_port", "dst_port", "protocol")})
-    return {**names, "flow_id": parts.select(pl.concat_str(pl.all(), separator="-")).to_series()}
+def _endpoints(flows: np.ndarray, original: bool) -> pl.DataFrame:
+    numbers = {
+        name: pl.Series(flows[name], dtype=ENDPOINTS[name]) for name in ("src_port", "dst_port", "protocol")
+    }
+    return pl.DataFrame(
+        {f"{end}_ip": _addresses(flows, end) for end in ("src", "dst")} | numbers
+    ).with_columns(
+        flow_id=pl.concat_str(pl.all(), separator="-"),
+        oriented=(flows["protocol"] != TCP) | (flows["first_flags"] & (SYN | ACK * original) == SYN),
+        end=flows["last"].astype("datetime64[us]"),
+    )
 
 
 def _addresses(flows: np.ndarray, end: str) -> pl.Series:

@@ -1,9 +1,8 @@
-"""The flow meter: bytes of a capture go in, tables of closed flows come out."""
+"""The flow meter: bytes of a capture go in, closed flows come out."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import polars as pl
 
 from nidsmith.capture.account import Account
 from nidsmith.capture.container import FRAMES_AT_ONCE, Container
@@ -13,6 +12,7 @@ from nidsmith.capture.flow_table import END_OF_TIME, FlowTable
 from nidsmith.capture.profiles import Profile
 from nidsmith.capture.tally import FLOW, LENGTH, TOTAL
 from nidsmith.errors import InputError
+from nidsmith.table.flows import Flows
 
 # About 300 MB when full.
 MAX_OPEN_FLOWS = 500_000
@@ -60,19 +60,19 @@ class Meter:
             self._fault,
         )
 
-    def feed(self, chunk: bytes) -> Iterator[pl.DataFrame]:
+    def feed(self, chunk: bytes) -> Iterator[Flows]:
         for data, frames in self._container.feed(chunk):
             count = decode(data, frames, self._fragments, self._outcomes, self._packets)
             self._time = int(frames["time"][-1])
             yield from self._gather(self._table.add(self._packets[:count]))
 
-    def wait(self, seconds: float) -> Iterator[pl.DataFrame]:
+    def wait(self, seconds: float) -> Iterator[Flows]:
         """Close the flows that are due once `seconds` have passed since the last packet."""
         # Half a record means a slow pipe, not a quiet network.
         if not self._container.waiting_bytes:
             yield from self._gather(self._table.expire(self._time + int(seconds * 1e6)))
 
-    def finish(self, fault: str | None = None) -> Iterator[pl.DataFrame]:
+    def finish(self, fault: str | None = None) -> Iterator[Flows]:
         """Close every flow. `fault` says why the bytes ended early, if they did."""
         if not self._container.started:
             found = fault or f"ends after {self._container.waiting_bytes} bytes"
@@ -84,19 +84,19 @@ class Meter:
         self._fault = fault
         yield from self._gather(self._table.expire(END_OF_TIME))
 
-    def take(self) -> pl.DataFrame:
+    def take(self) -> Flows:
         # As bytes, because NumPy copies records field by field.
         flows = np.concatenate([part.view(np.uint8) for part in self._closed or [np.zeros(0, FLOW)]]).view(
             FLOW
         )
         self._closed, self._waiting = [], 0
-        frame = describe(flows, self._profile, self._flows + 1)
+        described = describe(flows, self._profile, self._flows + 1, self._container.name)
         self._flows += len(flows)
         self._in_flows += int(packet_counts(flows).sum())
         self._payload += int(flows["series"][:, LENGTH : LENGTH + 2, TOTAL].sum())
-        return frame
+        return described
 
-    def _gather(self, parts: Iterable[np.ndarray]) -> Iterator[pl.DataFrame]:
+    def _gather(self, parts: Iterable[np.ndarray]) -> Iterator[Flows]:
         for flows in parts:
             if self._profile.is_original:
                 kept = packet_counts(flows) > 1

@@ -10,14 +10,12 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from nidsmith.capture.account import Account
-from nidsmith.capture.meter import Meter
-from nidsmith.capture.profiles import Profile, profile_named
-from nidsmith.capture.reading import chunks_of, meter_chunks
+from nidsmith.capture.profiles import profile_named
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.io.arrivals import as_stream, from_pipe
-from nidsmith.io.captures import captures_in, is_path, is_pipe, name_of, opened
+from nidsmith.io.captures import captures_in, is_path, meter_files
 from nidsmith.io.load import as_items
+from nidsmith.io.restore import to_input_frame
 from nidsmith.io.spread import for_each_file, one_ahead
 from nidsmith.io.write import check_table_path, write_table
 from nidsmith.progress import task
@@ -69,12 +67,12 @@ def flows(
 
     def frames() -> Iterator[pl.DataFrame]:
         with task("Metering packets") as advance:
-            for part in one_ahead(for_each_file(partial(_meter_file, profile, stop), items, scheduler)):
+            for part in one_ahead(for_each_file(partial(meter_files, profile, stop), items, scheduler)):
                 if isinstance(part, Account):
                     accounts.append(part)
                 else:
-                    advance(part.height)
-                    yield part
+                    advance(len(part))
+                    yield to_input_frame(part)
 
     table = pl.concat(frames()) if out is None else None
     if out is not None:
@@ -89,11 +87,3 @@ def _expanded(item: Any) -> list[Any]:
     if found := captures_in(Path(item)):
         return found
     raise InputError(f"{item} holds no pcap or pcapng file. Name a capture, or a folder of captures.")
-
-
-def _meter_file(profile: Profile, stop: Event | None, item: Any) -> Iterator[pl.DataFrame | Account]:
-    meter = Meter(profile, name_of(item))
-    with opened(item) as file:
-        chunks = chunks_of(as_stream(from_pipe(file, stop)) if stop and is_pipe(item) else file)
-        yield from (frame for frame in meter_chunks(meter, chunks) if frame is not None)
-    yield meter.account

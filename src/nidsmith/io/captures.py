@@ -1,21 +1,33 @@
-"""Finding the captures among what the user names, and opening them."""
+"""Finding the captures among what the user names, and metering them."""
 
+import gzip
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from threading import Event
 from typing import Any, BinaryIO
 
-from nidsmith.capture.magic import is_capture
-from nidsmith.capture.profiles import PROFILES, Profile
+from nidsmith.capture.account import Account
+from nidsmith.capture.magic import GZIP, is_capture
+from nidsmith.capture.profiles import PROFILES, Profile, profile_named
 from nidsmith.errors import InputError
+from nidsmith.io.arrivals import as_stream, from_pipe
 from nidsmith.io.columns.catalog import formats_of
+from nidsmith.io.columns.cic_layout import cic_layout
+from nidsmith.io.options import ReadOptions
 from nidsmith.phrases import listing
 from nidsmith.schema.schema import Schema
+from nidsmith.table.flows import Flows
 
 STANDARD_INPUT = "standard input"
+# Small enough to stay in the processor's cache between reading and metering.
+CHUNK_BYTES = 1 << 19
 
 
 def is_path(item: Any) -> bool:
@@ -59,6 +71,58 @@ def opened(item: Any) -> Iterator[BinaryIO]:
             raise InputError(f"Cannot read {item}: {error.strerror}.") from error
         with file:
             yield file
+
+
+def read_capture_files(
+    paths: Sequence[Any], options: ReadOptions, like: Schema | None, meter: str
+) -> Iterator[Flows]:
+    """Flows with the schema `like`, measured as its rows were, or else by the profile `meter`."""
+    parts = meter_files(profile_for(like, name_of(paths[0])) if like else profile_named(meter), None, paths)
+    return (_narrowed(part, like) for part in parts if isinstance(part, Flows))
+
+
+def read_capture_stream(
+    name: str, chunks: Iterator[bytes], options: ReadOptions, like: Schema | None, meter: str, live: bool
+) -> Iterator[Flows | None]:
+    """With `live`, a chunk that closes no flow is answered with None."""
+    parts = _meter(name, chunks, profile_for(like, name) if like else profile_named(meter), live)
+    return (
+        None if part is None else _narrowed(part, like) for part in parts if not isinstance(part, Account)
+    )
+
+
+def meter_files(profile: Profile, stop: Event | None, data: Any) -> Iterator[Flows | Account]:
+    """The flows of each capture, and then its account. Setting `stop` ends the reading of a pipe."""
+    for item in data if isinstance(data, list | tuple) else [data]:
+        with opened(item) as file:
+            chunks = from_pipe(file, stop) if stop and is_pipe(item) else _chunks_of(file)
+            yield from (part for part in _meter(name_of(item), chunks, profile, False) if part is not None)
+
+
+def _meter(
+    name: str, chunks: Iterator[bytes], profile: Profile, live: bool
+) -> Iterator[Flows | Account | None]:
+    # Imported late, since tables need no compiled meter.
+    from nidsmith.capture.meter import Meter
+    from nidsmith.capture.reading import meter_chunks
+
+    meter = Meter(replace(profile, layout=cic_layout(profile.meter)), name)
+    yield from meter_chunks(meter, _unpacked(chunks), live)
+    yield meter.account
+
+
+def _chunks_of(file: Any) -> Iterator[bytes]:
+    return iter(partial(getattr(file, "read1", file.read), CHUNK_BYTES), b"")
+
+
+def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    head = next(filter(None, chunks), b"")
+    chunks = chain([head], chunks)
+    return _chunks_of(gzip.GzipFile(fileobj=as_stream(chunks))) if head[:1] == GZIP[:1] else chunks
+
+
+def _narrowed(flows: Flows, like: Schema | None) -> Flows:
+    return replace(flows, schema=like, features=flows.features[like.names]) if like else flows
 
 
 def profile_for(schema: Schema, capture: str) -> Profile:
