@@ -18,7 +18,7 @@ def saved(tmp_path):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    """Makes a few kilobytes a large file: many blocks, the later ones through the compiled scanner."""
+    """Makes a few kilobytes a large file, of many blocks."""
     monkeypatch.setattr("nidsmith.io.text.blocks.HEAD_BYTES", 300)
     monkeypatch.setattr("nidsmith.io.text.blocks.BLOCK_BYTES", 300)
     monkeypatch.setattr("nidsmith.io.text.delimited._PIECE_BYTES", 100)

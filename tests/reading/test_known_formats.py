@@ -62,7 +62,7 @@ def test_another_meter_is_refused_with_cause_and_remedy(build):
 
 
 def test_missing_features_are_named():
-    with pytest.raises(InputError, match="lacks 2 of the 78 features of the model: duration, idle_min"):
+    with pytest.raises(InputError, match="lacks 2 of the 78 features of the model: duration and idle_min"):
         read_flows(cic(1).drop("Flow Duration", "Idle Min"), like=builtin_schema("cic2017"))
 
 

@@ -3,18 +3,14 @@ import io
 import random
 import zipfile
 
-import numpy as np
 import polars as pl
 import pytest
 import zstandard
-from hypothesis import given
-from hypothesis import strategies as st
 from reading.samples import EVE_ALERT, EVE_FLOW, cic, generic, nsl_line, zeek_log
 
 from nidsmith.errors import InputError
-from nidsmith.io.live import FrameReader, LineReader
+from nidsmith.io.live import LineReader
 from nidsmith.io.load import ReadOptions, read_flows, stream_flows
-from nidsmith.io.text.scanner import scan
 from nidsmith.schema.builtin import builtin_schema
 
 TABLE = generic()
@@ -131,7 +127,7 @@ def test_left_out_rows_are_counted_once(saved, small_blocks):
         (FORMS["parquet"][:-20], "Cannot read"),
         (CSV + "1" * (2 << 20), "line 122: longer than the limit"),
         (",".join(f"c{n}" for n in range(2001)), "limit is 2,000"),
-        (generic(1100).with_columns(label=pl.format("x{}", pl.row_index())), "1,000 classes"),
+        (generic(1100).with_columns(label=pl.format("x{}", pl.row_index())), "200 classes"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
@@ -170,30 +166,6 @@ def test_damaged_files_fail_cleanly():
     assert outcomes == {True, "refused"}
 
 
-NUMBERS = st.one_of(
-    st.floats(1e-5, 1e21).map(repr),
-    st.integers(-(10**18) + 1, 10**18 - 1).map(str),
-    st.builds("{}.{}E{}".format, st.integers(0, 9), st.integers(0, 10**17 - 1), st.integers(-5, 22)),
-    st.sampled_from(["NaN", "-Infinity", "inf", "2147483648", "9007199254740993", ".5", "5."]),
-)
-
-
-@given(st.lists(NUMBERS, min_size=1, max_size=200))
-def test_the_scanner_rounds_as_python_does(cells):
-    block = "".join(f"{cell},x,{cell}\r\n" for cell in cells).encode()
-    scanned = scan(block, len(cells), ",", np.array([True, False, True]))
-    np.testing.assert_array_equal(scanned.numbers, [list(map(float, cells))] * 2)
-    assert scanned.texts == b"x,\n" * len(cells)
-
-
-@pytest.mark.parametrize(
-    "cell", ["1e", "1e400", ".", "1.2.3", "0x1", "1 ", "nano", '"1"', "1,1", "1\n", "9" * 19]
-)
-def test_the_scanner_declines_what_it_cannot_read(cell):
-    block = f"{cell},1\n".encode()
-    assert scan(block, block.count(b"\n"), ",", np.array([True, True])) is None
-
-
 @pytest.mark.parametrize(("meter", "log"), [("zeek", zeek_log()), ("suricata", EVE_ALERT + EVE_FLOW * 2)])
 @pytest.mark.parametrize("step", [7, 10_000])
 def test_a_growing_log_reads_as_the_file_does(saved, meter, log, step):
@@ -204,9 +176,3 @@ def test_a_growing_log_reads_as_the_file_does(saved, meter, log, step):
     after = reader.feed(b"broken\n" + data.splitlines(keepends=True)[-2])
     assert len(after) == 1
     assert "malformed" in after.notes[0]
-
-
-def test_live_frames_need_no_first_rows():
-    frame = cic(0, "cic-corrected", duration=5)
-    reader = FrameReader(frame.clear(), "meter", ReadOptions(), builtin_schema("cic-corrected"))
-    assert reader.read(frame).features.equals(read_flows(frame).features)

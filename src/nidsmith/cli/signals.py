@@ -9,7 +9,7 @@ from contextlib import contextmanager
 @contextmanager
 def stop_on_signal(inputs: Sequence[str], follow: bool = False) -> Iterator[threading.Event | None]:
     """For live input, an event that the first Ctrl-C or SIGTERM sets. A second Ctrl-C aborts."""
-    from nidsmith.io.captures import is_pipe
+    from nidsmith.io.streams import is_pipe
 
     if not (follow or any(map(is_pipe, inputs))) or threading.current_thread() is not threading.main_thread():
         yield None

@@ -11,12 +11,11 @@ import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.io.captures import is_path, is_pipe
-from nidsmith.io.inputs import input_items
 from nidsmith.io.live_output import write_live
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.sources import sources_of
 from nidsmith.io.spread import for_each_file
+from nidsmith.io.streams import is_path, is_pipe
 from nidsmith.io.write import check_table_path, write_table
 from nidsmith.model.file import load_model
 from nidsmith.model.model import Model
@@ -74,12 +73,12 @@ def detect(
     is set. A live group is written when it first appears and again whenever its count gains a digit.
     Live output never replaces an earlier file: `follow` appends to it, and a pipe renames it.
     """
-    items = input_items(data)
+    items = as_items(data)
     live = follow or any(map(is_pipe, items))
     _check_choices(items, all_rows and group, follow and scheduler is not None)
     if follow and out is None and on_rows is None:
         raise InputError("Following never ends, so alerts cannot be kept in memory. Give out or on_rows.")
-    refuse_overwrite(out, [model, schema, *as_items(data)])
+    refuse_overwrite(out, [model, schema, *items])
     if out is not None:
         check_table_path(out)
     is_eve = out is not None and Path(out).suffix.lower() == ".jsonl" and not (all_rows or group)
@@ -88,9 +87,9 @@ def detect(
     options = ReadOptions(schema=schema and str(Path(schema).absolute()), encoding=encoding)
     scoring = Scoring(load_model(model), options, all_rows, explain, (stop or Event()) if live else None)
     if follow:
-        batches = scoring.of_growing(as_items(data))
+        batches = scoring.of_growing(items)
     else:
-        batches = for_each_file(scoring.of_input, _split_folders(items) if scheduler else items, scheduler)
+        batches = for_each_file(scoring.of_input, _split_folders(items) if scheduler else [items], scheduler)
     totals, table = _Totals(on_note), None
     frames = totals.counted(batches, group, live)
     frames = _passed_to(on_rows, frames) if on_rows else frames

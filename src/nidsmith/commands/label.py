@@ -9,8 +9,7 @@ import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.io.inputs import stream_input
-from nidsmith.io.load import Data, as_items
+from nidsmith.io.load import Data, as_items, stream_flows
 from nidsmith.io.options import ReadOptions
 from nidsmith.io.restore import to_input_frame
 from nidsmith.io.write import check_table_path, write_table
@@ -70,7 +69,7 @@ def label(
     times: list[Any] = []
 
     def frames() -> Iterator[pl.DataFrame]:
-        for flows in stream_input(inputs, ReadOptions(schema=schema, encoding=encoding), meter=meter):
+        for flows in stream_flows(inputs, ReadOptions(schema=schema, encoding=encoding), meter=meter):
             _check_columns(flows, given)
             indices = given.first_match(flows)
             marks = texts.gather(indices).fill_null(flows.tags["label"]).fill_null(given.default)

@@ -1,17 +1,13 @@
 """Finding the captures among what the user names, and metering them."""
 
 import gzip
-import io
-import os
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from threading import Event
-from typing import Any, BinaryIO
+from typing import Any
 
 from nidsmith.capture.account import Account
 from nidsmith.capture.magic import GZIP, is_capture
@@ -21,56 +17,17 @@ from nidsmith.io.arrivals import as_stream, from_pipe
 from nidsmith.io.columns.catalog import formats_of
 from nidsmith.io.columns.cic_layout import cic_layout
 from nidsmith.io.options import ReadOptions
+from nidsmith.io.streams import is_path, is_pipe, name_of, opened  # noqa: F401
 from nidsmith.phrases import listing
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
 
-STANDARD_INPUT = "standard input"
 # Small enough to stay in the processor's cache between reading and metering.
 CHUNK_BYTES = 1 << 19
 
 
-def is_path(item: Any) -> bool:
-    return isinstance(item, str | os.PathLike) and os.fspath(item) != "-"
-
-
-def is_stream(item: Any) -> bool:
-    """Standard input, an open file or a named pipe: it can be read once only."""
-    if is_path(item):
-        return Path(item).exists() and not Path(item).is_file() and not Path(item).is_dir()
-    return isinstance(item, str | os.PathLike) or hasattr(item, "read")
-
-
-def is_pipe(item: Any) -> bool:
-    """A stream whose end may be far off, unlike that of a file that was opened or redirected."""
-    if is_path(item) or not is_stream(item):
-        return is_stream(item)
-    return not getattr(item if hasattr(item, "read") else sys.stdin, "seekable", bool)()
-
-
-def name_of(item: Any) -> str:
-    return os.fspath(item) if is_path(item) else "the stream" if hasattr(item, "read") else STANDARD_INPUT
-
-
 def captures_in(folder: Path) -> list[Path]:
     return [path for path in sorted(folder.rglob("*")) if not path.name.startswith(".") and is_capture(path)]
-
-
-@contextmanager
-def opened(item: Any) -> Iterator[BinaryIO]:
-    """Unbuffered, since Python cannot exit while a thread waits inside a buffered read of standard input."""
-    if hasattr(item, "read"):
-        yield item
-    elif not is_path(item):
-        source = sys.stdin.buffer
-        yield getattr(source, "raw", source)
-    else:
-        try:
-            file = io.FileIO(item)
-        except OSError as error:
-            raise InputError(f"Cannot read {item}: {error.strerror}.") from error
-        with file:
-            yield file
 
 
 def read_capture_files(

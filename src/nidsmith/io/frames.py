@@ -32,15 +32,15 @@ class FrameTable:
             standard = default_headings(start.row(0))
             names = names if standard[0] == "column_1" else standard
         self.written = unique_headings(names, name)
-        self.sample = self.chunk(start, 0, ReadingNotes()).frame
+        self.sample = self._chunk(start, 0, ReadingNotes()).frame
 
     def chunks(self, wanted: Sequence[str], numeric: Collection[str], tally: ReadingNotes) -> Iterator[Chunk]:
         start, size = 0, CHUNK_CELLS // len(self.written)
         while (part := self._slice(start, size)).height:
-            yield self.chunk(part, start, tally)
+            yield self._chunk(part, start, tally)
             start += size
 
-    def chunk(self, part: pl.DataFrame, start: int, tally: ReadingNotes) -> Chunk:
+    def _chunk(self, part: pl.DataFrame, start: int, tally: ReadingNotes) -> Chunk:
         """These rows under the table's headings. `start` rows came before them."""
         part = part.clone()
         part.columns = list(self.written)

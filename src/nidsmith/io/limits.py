@@ -3,7 +3,6 @@
 MAX_LINE_BYTES = 1 << 20
 MAX_COLUMNS = 2000
 MAX_CATEGORIES = 1000
-MAX_CLASSES = 1000
 MAX_NESTING = 8
 # Flow tables pack to about a fortieth at best. Small files may pack as tightly as they like.
 MAX_PACKING_RATIO = 250

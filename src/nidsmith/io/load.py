@@ -1,23 +1,32 @@
-"""Reading flows: whole, or as a stream of bounded chunks."""
+"""The one way in: tables, logs, captures and pipes, whole or as a stream of bounded chunks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain, groupby
+from threading import Event
 from typing import Any, BinaryIO, Protocol
 
+import numpy as np
 import polars as pl
 
+from nidsmith.capture.magic import HEAD_BYTES, starts_capture, unpacked_start
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike
+from nidsmith.io.arrivals import READ_BYTES, as_stream, from_pipe
+from nidsmith.io.captures import read_capture_files, read_capture_stream
 from nidsmith.io.chunk import Chunk, ReadingNotes
-from nidsmith.io.columns.convert import Converter
+from nidsmith.io.columns.convert import Converter, conformed
 from nidsmith.io.columns.describe import Description, describe, describe_for_model
-from nidsmith.io.limits import MAX_CATEGORIES, MAX_CLASSES
+from nidsmith.io.limits import MAX_CATEGORIES
+from nidsmith.io.live import LineReader
 from nidsmith.io.options import ReadOptions
-from nidsmith.io.restore import as_whole, to_input_frame
-from nidsmith.io.sources import Source, sources_of
+from nidsmith.io.sources import NOT_TEXT, Source, sources_of, table_in
+from nidsmith.io.streams import is_pipe, opened
 from nidsmith.progress import task
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows, concat
+from nidsmith.table.labelled import MAX_CLASSES
 
 __all__ = ["Data", "ReadOptions", "as_items", "read_flows", "stream_flows"]
 
@@ -34,123 +43,144 @@ NO_OPTIONS = ReadOptions()
 
 
 def read_flows(data: Data, options: ReadOptions = NO_OPTIONS, like: Schema | None = None) -> Flows:
-    """All rows in one table, at 4 to 8 bytes a cell. `stream_flows` explains `like` and what fails."""
+    """All rows in one table, at 8 bytes a cell. `stream_flows` explains `like` and what fails."""
     if isinstance(data, Flows) and like is None and options == NO_OPTIONS:
         return data
-    flows = concat(_with_shared_types(list(_stream(data, options, like))))
+    flows = concat(list(Reader(options, like).read(data)))
     return flows if like else _with_listed_categories(flows)
 
 
 def stream_flows(
-    data: Data, options: ReadOptions = NO_OPTIONS, like: Schema | None = None
+    data: Data,
+    options: ReadOptions = NO_OPTIONS,
+    like: Schema | None = None,
+    meter: str = "corrected",
+    stop: Event | None = None,
 ) -> Iterator[Flows]:
-    """At least one chunk, in input order. Each note comes once, and counts of left-out rows come last.
+    """Chunks in input order, some perhaps empty. Each note comes once, and counts of left-out rows come last.
 
-    With `like`, chunks have that schema and labels are optional. Without it, each chunk lists its own
-    categories, and a table of unknown format is read twice. Raises InputError on a malformed row, on
-    missing features, and on a table from another meter.
+    With `like`, chunks have that schema, captures are metered as its rows were, and labels are optional.
+    Without it, each chunk lists its own categories, captures are metered by the profile `meter`, and a
+    table of unknown format is read twice. Given `stop` and `like`, pipes are live: flows come as soon as they
+    close, until the event is set. Raises InputError on a malformed row, on missing features, and on a table
+    from another meter.
     """
-    return (flows if like else _with_listed_categories(flows) for flows in _stream(data, options, like))
+    chunks = Reader(options, like, meter, stop).read(data)
+    return chunks if like else map(_with_listed_categories, chunks)
 
 
 def as_items(data: Data) -> list[Any]:
     return list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
 
 
-def _stream(data: Data, options: ReadOptions, like: Schema | None) -> Iterator[Flows]:
-    items = as_items(data)
-    if items and all(
-        isinstance(item, Flows) and _fits(item, options, like or items[0].schema) for item in items
-    ):
-        yield from (_conformed(item, like) for item in items)
-        return
-    skipped: list[str] = []
-    tables = [to_input_frame(item) if isinstance(item, Flows) else item for item in items]
-    sources = [source for item in tables for source in sources_of(item, skipped)]
-    if not sources:
-        raise InputError("No data was given. Name a file, a folder or a dataset.")
-    tally, told = ReadingNotes(), set[str]()
-    last, rows = None, 0
-    with task("Reading rows") as advance:
-        for flows in _convert(sources, options, like, tally):
-            if last is not None:
-                yield last
-            last = replace(flows, notes=tuple(note for note in flows.notes if note not in told))
-            told.update(flows.notes)
-            rows += len(flows)
-            advance(len(flows))
-    assert last is not None
-    notes = (*last.notes, *tally.take_notes())
-    if not rows and like is None:
-        raise InputError(
-            " ".join([f"{last.source} has no flows.", *notes, "Give a file with a row for each flow."])
-        )
-    if skipped:
-        notes += (
-            f"Skipped {len(skipped):,} files that are not flow tables by their names, such as {skipped[0]}.",
-        )
-    yield replace(last, notes=notes)
+class Reader:
+    """Reads the inputs of one call. Unless a schema is given, the first settles what all must hold."""
 
+    def __init__(
+        self, options: ReadOptions, like: Schema | None, meter: str = "corrected", stop: Event | None = None
+    ) -> None:
+        self._options, self._like, self._meter, self._stop = options, like, meter, stop
+        self._wanted = describe_for_model(options, like) if like else None
+        self._tally, self._tables = ReadingNotes(), list[Source]()
 
-def _convert(
-    sources: list[Source], options: ReadOptions, like: Schema | None, tally: ReadingNotes
-) -> Iterator[Flows]:
-    wanted: Description | None = describe_for_model(options, like) if like else None
-    classes: set[str] = set()
-    for source in sources:
-        with source.open() as table:
-            wanted = wanted or describe(table, sources, options)
-            converter = Converter(table, wanted, options)
-            if like is None and wanted.layout and not wanted.layout.benign:
+    def read(self, data: Data) -> Iterator[Flows]:
+        skipped: list[str] = []
+        sources = [source for item in as_items(data) for source in sources_of(item, skipped)]
+        if not sources:
+            raise InputError("No data was given. Name a capture, a flow file, a folder or a dataset.")
+        if len(sources) > 1 and (filled := [source for source in sources if not source.is_empty]):
+            skipped += sorted({source.name for source in sources} - {source.name for source in filled})
+            sources = filled
+        self._tables = [source for source in sources if source.kind == "table"]
+        last, rows, told, classes = None, 0, set[str](), set[str]()
+        with task("Reading rows") as advance:
+            for last in self._parts(sources):
+                self._wanted = self._wanted or Description(last.schema, None, last.source)
+                if self._like is None:
+                    _count_classes(last, classes)
+                yield replace(last, notes=tuple(note for note in last.notes if note not in told))
+                if not self._stop:
+                    told.update(last.notes)
+                rows += len(last)
+                advance(len(last))
+        notes = self._tally.take_notes()
+        if skipped:
+            notes += (
+                f"Skipped {len(skipped):,} files that are empty or no flow tables, such as {skipped[0]}.",
+            )
+        if last is not None and not rows and self._like is None:
+            remedy = "Give a file with a row for each flow."
+            raise InputError(" ".join([f"{last.source} has no flows.", *last.notes, *notes, remedy]))
+        if last is not None and notes:
+            yield replace(last.take(np.arange(0)), notes=notes)
+
+    def arrivals(self, name: str, chunks: Iterator[bytes], live: bool) -> Iterator[Flows | None]:
+        """A capture or a table that comes once. Gives None after a chunk without flows, to allow turns."""
+        head = b""
+        for chunk in chunks:
+            head += chunk
+            if len(unpacked_start(head)) == 4 or len(head) >= HEAD_BYTES:
+                break
+            yield None
+        if not head:
+            return
+        chunks = chain([head], chunks)
+        if starts_capture(unpacked_start(head)):
+            yield from read_capture_stream(name, chunks, self._options, self._schema, self._meter, live)
+        elif live and self._like and not head.startswith(NOT_TEXT):
+            lines = LineReader(name, self._options, self._like)
+            yield from map(lines.feed, chunks)
+            yield lines.finish()
+        else:
+            yield from self._table(table_in(name, as_stream(chunks)))
+
+    @property
+    def _schema(self) -> Schema | None:
+        return self._wanted.schema if self._wanted else None
+
+    def _parts(self, sources: list[Source]) -> Iterator[Flows]:
+        for kind, group in groupby(sources, lambda source: source.kind):
+            if kind == "capture":
+                paths = [source.item for source in group]
+                yield from read_capture_files(paths, self._options, self._schema, self._meter)
+                continue
+            for source in group:
+                if kind == "flows":
+                    yield conformed(source.item, self._wanted, self._options)
+                else:
+                    yield from self._table(source) if kind == "table" else self._stream(source)
+
+    def _stream(self, source: Source) -> Iterator[Flows]:
+        stop, flows = self._stop if self._like and is_pipe(source.item) else None, None
+        with opened(source.item) as file:
+            chunks = from_pipe(file, stop) if stop else iter(partial(file.read, READ_BYTES), b"")
+            for part in self.arrivals(source.name, chunks, live=stop is not None):
+                if part is not None:
+                    yield (flows := part)
+        if flows is None and not (stop and stop.is_set()):
+            raise InputError(f"{source.name} ended before its first flow. Give a capture or a flow log.")
+
+    def _table(self, source: Source) -> Iterator[Flows]:
+        with source.open(self._options.encoding) as table:
+            others = [other for other in self._tables if other is not source]
+            wanted = self._wanted or describe(table, [source, *others], self._options)
+            converter = Converter(table, wanted, self._options)
+            if self._like is None and wanted.layout and not wanted.layout.benign:
                 wanted = replace(wanted, layout=replace(wanted.layout, benign=converter.layout.benign))
-            chunks = table.chunks(converter.wanted, converter.numeric, tally)
-            for chunk in _at_least_one(chunks, converter, source.name):
-                flows = converter.convert(chunk, tally)
-                if like is None:
-                    _count_classes(flows, classes)
+            self._wanted = wanted
+            chunks = table.chunks(converter.wanted, converter.numeric, self._tally)
+            for chunk in chain([next(chunks, None) or Chunk.empty(converter.wanted, source.name)], chunks):
+                flows = converter.convert(chunk, self._tally)
                 yield replace(flows, notes=(*wanted.notes, *converter.notes))
-
-
-def _at_least_one(chunks: Iterator[Chunk], converter: Converter, name: str) -> Iterator[Chunk]:
-    yield next(chunks, None) or Chunk.empty(converter.wanted, name)
-    yield from chunks
 
 
 def _count_classes(flows: Flows, classes: set[str]) -> None:
     classes.update(flows.classes.unique().drop_nulls().head(MAX_CLASSES + 1))
     if len(classes) > MAX_CLASSES:
-        heading = flows.layout.with_role("label")[0].heading
         raise InputError(
-            f"{flows.source}: column {heading!r} has more than the limit of {MAX_CLASSES:,} classes, such as "
+            f"{flows.source}: the labels have more than the limit of {MAX_CLASSES:,} classes, such as "
             f"{min(classes)!r:.40}. Name the column that holds the labels with --label."
         )
-
-
-def _fits(flows: Flows, options: ReadOptions, schema: Schema) -> bool:
-    """Whether these flows need no reading again, which would lose each row's origin."""
-    is_plain = options.schema is None and options.benign in (None, flows.benign)
-    labels = [None, *(column.heading for column in flows.layout.with_role("label"))]
-    has_features = set(schema.names) <= set(flows.schema.names)
-    return is_plain and options.label in labels and flows.schema.meter == schema.meter and has_features
-
-
-def _conformed(flows: Flows, like: Schema | None) -> Flows:
-    if like is None:
-        return flows
-    return replace(flows, schema=like, features=pl.DataFrame([flows.features[name] for name in like.names]))
-
-
-def _with_shared_types(parts: list[Flows]) -> list[Flows]:
-    """Keeps a few chunks of floats from widening a large file's columns of whole numbers."""
-    narrow = {name for part in parts for name, dtype in part.features.schema.items() if dtype == pl.Int32}
-
-    def narrowed(part: Flows) -> Flows:
-        columns = [
-            as_whole(column, pl.Int32) if column.name in narrow else column for column in part.features
-        ]
-        return replace(part, features=pl.DataFrame(columns))
-
-    return list(map(narrowed, parts)) if narrow else parts
 
 
 def _with_listed_categories(flows: Flows) -> Flows:

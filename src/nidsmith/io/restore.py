@@ -28,7 +28,7 @@ def _values(flows: Flows, column: Column) -> pl.Series:
         values = flows.features[column.name]
         if column.scale != 1:
             return values / column.scale
-        return as_whole(values, pl.Int64) if flows.schema[column.name].is_whole else values
+        return _as_whole(values) if flows.schema[column.name].is_whole else values
     if len(column.verdicts) == 2:
         is_attack = (flows.classes != flows.benign).cast(pl.UInt8)
         return pl.Series(column.verdicts).gather(is_attack)
@@ -37,9 +37,9 @@ def _values(flows: Flows, column: Column) -> pl.Series:
     return pl.Series(dtype=pl.String).clear(len(flows))
 
 
-def as_whole(values: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
+def _as_whole(values: pl.Series) -> pl.Series:
     """Floats as integers, if that loses nothing."""
     if not values.dtype.is_float():
         return values
-    whole = values.cast(dtype, strict=False)
+    whole = values.cast(pl.Int64, strict=False)
     return whole if whole.cast(pl.Float64).eq_missing(values).all() else values

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from nidsmith.errors import InputError
 from nidsmith.executors import open_executor
-from nidsmith.io.captures import is_path, is_stream
+from nidsmith.io.streams import is_path, is_stream
 
 T = TypeVar("T")
 FILES_IN_FLIGHT = 64

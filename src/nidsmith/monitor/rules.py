@@ -64,7 +64,7 @@ class Rule(Record):
         return [name for name, value in given.items() if value is not None]
 
     def matches(self) -> pl.Expr:
-        """Over the time and ENDPOINTS, with addresses as numbers."""
+        """Over the columns of `comparable`."""
         # Where the meter missed the start, the lower port is probably the server's.
         is_reply = ~pl.col("oriented").fill_null(False) & (pl.col("src_port") < pl.col("dst_port"))
         swapped = is_reply & self._between("dst", "src")
@@ -78,7 +78,7 @@ class Rule(Record):
         return pl.all_horizontal(tests).fill_null(False)
 
     def _between(self, client: str, server: str) -> pl.Expr:
-        tests = [_within(f"{client}_ip", self.source), _within(f"{server}_ip", self.destination)]
+        tests = [within(f"{client}_ip", self.source), within(f"{server}_ip", self.destination)]
         ports = _several(self.ports)
         return pl.all_horizontal(*tests, pl.col(f"{server}_port").is_in(ports) if ports else True)
 
@@ -103,10 +103,14 @@ class Rules(Record):
 
     def first_match(self, flows: Flows) -> pl.Series:
         """For each flow, the place of its rule, or null."""
-        known = flows.tags.select("time").hstack(flows.endpoints)
-        ends = pl.concat([ENDPOINTS.to_frame(), known], how="diagonal_relaxed")
-        numbered = ends.with_columns(address_numbers(ends[name]) for name in ("src_ip", "dst_ip"))
-        return numbered.with_columns(self._first_match)["rule"]
+        return comparable(flows).with_columns(self._first_match)["rule"]
+
+
+def comparable(flows: Flows) -> pl.DataFrame:
+    """The time and all ENDPOINTS, with addresses as numbers."""
+    known = flows.tags.select("time").hstack(flows.endpoints)
+    ends = pl.concat([ENDPOINTS.to_frame(), known], how="diagonal_relaxed")
+    return ends.with_columns(address_numbers(ends[name]) for name in ("src_ip", "dst_ip"))
 
 
 def read_rules(rules: PathLike | Mapping[str, Any]) -> Rules:
@@ -123,7 +127,7 @@ def _in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
 
 
-def _within(column: str, networks: str | tuple[str, ...] | None) -> pl.Expr:
+def within(column: str, networks: str | tuple[str, ...] | None) -> pl.Expr:
     spans = [span(ip_network(network, strict=False)) for network in _several(networks)]
     if not spans:
         return pl.lit(True)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nidsmith.io.inputs import follow_input, stream_input
+from nidsmith.io.following import follow_flows
+from nidsmith.io.load import stream_flows
 from nidsmith.io.options import ReadOptions
 from nidsmith.io.spread import one_ahead
 from nidsmith.model.drift import DriftMonitor
@@ -44,11 +45,11 @@ class Scoring:
     stop: Event | None = None
 
     def of_input(self, item: Any) -> Iterator[ScoredBatch]:
-        stream = stream_input(item, self._remembering, self.model.schema, stop=self.stop)
+        stream = stream_flows(item, self._remembering, self.model.schema, stop=self.stop)
         return self._score(stream if self.stop else one_ahead(stream))
 
     def of_growing(self, items: list[Any]) -> Iterator[ScoredBatch]:
-        return self._score(follow_input(items, self._remembering, self.model.schema, self.stop or Event()))
+        return self._score(follow_flows(items, self._remembering, self.model.schema, self.stop or Event()))
 
     @property
     def _remembering(self) -> ReadOptions:

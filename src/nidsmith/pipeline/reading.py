@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from nidsmith.capture.magic import is_capture
-from nidsmith.io.captures import is_path
-from nidsmith.io.inputs import input_items, stream_input
-from nidsmith.io.load import Data, ReadOptions
+from nidsmith.io.load import Data, ReadOptions, as_items, stream_flows
+from nidsmith.io.sources import sources_of
 from nidsmith.model.model import Model
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
@@ -22,8 +20,9 @@ def read_for_training(data: Data, options: ReadOptions, seed: int) -> Flows:
 
     Input without a label column counts as benign if it is all captures, or if `options.benign` is given.
     """
-    stream = stream_input(data, options)
-    if options.benign is not None or all(is_path(item) and is_capture(item) for item in input_items(data)):
+    stream = stream_flows(data, options)
+    sources = (source for item in as_items(data) for source in sources_of(item, []))
+    if options.benign is not None or all(source.kind == "capture" for source in sources):
         stream = _unlabelled_as_benign(stream)
     return require_labelled(sample_stream(stream, seed))
 
@@ -40,10 +39,10 @@ def _unlabelled_as_benign(stream: Iterable[Flows]) -> Iterator[Flows]:
 
 def stream_for_model(model: Model, data: Data, options: ReadOptions) -> Iterator[Flows]:
     """Rows with the model's features, read or metered as its training rows were."""
-    return stream_input(data, replace(options, remembered=model.provenance.layout), like=model.schema)
+    return stream_flows(data, replace(options, remembered=model.provenance.layout), like=model.schema)
 
 
 def read_like(schema: Schema, layout: Layout, data: Data, options: ReadOptions, seed: int) -> Flows:
     """The labelled rows, read as another table was, and sampled with weights if they are many."""
-    stream = stream_input(data, replace(options, remembered=layout), like=schema)
+    stream = stream_flows(data, replace(options, remembered=layout), like=schema)
     return require_labelled(sample_stream(stream, seed))

@@ -1,9 +1,12 @@
 """Chunks of a table to Flows. Files, frames and live input all pass through here."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from nidsmith.errors import InputError
 from nidsmith.io.chunk import Chunk, InputTable, ReadingNotes, leave_out
-from nidsmith.io.columns.catalog import find
+from nidsmith.io.columns.catalog import any_table, find, formats_of
 from nidsmith.io.columns.describe import Description
 from nidsmith.io.columns.ends import EndpointReader
 from nidsmith.io.columns.labels import Labeller
@@ -12,6 +15,8 @@ from nidsmith.io.columns.numbers import decimal_mark, plain_numbers, to_numbers
 from nidsmith.io.columns.plan import START, make_plan
 from nidsmith.io.columns.times import Clock, find_clock
 from nidsmith.io.options import ReadOptions
+from nidsmith.phrases import listing
+from nidsmith.schema.schema import UNKNOWN_METER
 from nidsmith.table.flows import Flows, make_tags
 from nidsmith.table.layout import Column
 
@@ -127,6 +132,36 @@ class Converter:
         fault = f"column {column.heading!r} holds {found!r:.60}, not a number with a decimal {mark}"
         remedy = "Mend or empty the cell, or make the column a category with --schema"
         tally.malformed(chunk.where(row), fault, remedy, int(bad.sum()))
+
+
+def conformed(flows: Flows, wanted: Description | None, options: ReadOptions) -> Flows:
+    """Flows that were read before, with the features that are wanted now."""
+    labels = [column.heading for column in flows.layout.with_role("label")]
+    if options.schema is not None or (options.label and not find(labels, [options.label])):
+        raise InputError("These flows have been read already. Give label and schema to read_flows instead.")
+    if named := options.benign_labels:
+        known = next(iter(formats_of(flows.schema.meter)), any_table())
+        benign = named[0] if known.meter == UNKNOWN_METER and flows.benign not in named else flows.benign
+        layout = replace(flows.layout, benign=benign, classes=dict.fromkeys(named, benign))
+        classes, _ = Labeller(known, layout).read(flows.tags["label"])
+        classes = classes if benign != flows.benign else classes.zip_with(classes == benign, flows.classes)
+        flows = replace(
+            flows, tags=flows.tags.with_columns(classes.alias("class")), benign=benign, layout=layout
+        )
+    if wanted is None:
+        return flows
+    schema = wanted.schema
+    if schema.meter not in (flows.schema.meter, UNKNOWN_METER):
+        raise InputError(
+            f"{flows.source} comes from the meter {flows.schema.meter}, but {wanted.owner} has the features "
+            f"of the meter {schema.meter}. Use the flows of one meter."
+        )
+    columns = {
+        c.name: to_numbers(c)[0] for c in flows.extras if c.name in schema.index
+    } | flows.features.to_dict()
+    if missing := [name for name in schema.names if name not in columns]:
+        raise InputError(f"{flows.source} lacks features of {wanted.owner}: {listing(missing)}. Add them.")
+    return replace(flows, schema=schema, features=pl.DataFrame([columns[name] for name in schema.names]))
 
 
 def _spellings(wanted: Description, feature: str | None, table: InputTable, heading: str) -> Spellings:

@@ -58,7 +58,9 @@ def describe(first: InputTable, sources: Sequence[Source], options: ReadOptions)
     known = recognise(first)
     if known and not is_rescaled(first, known):
         return _describe_known(first, known, sources[1:], options)
-    sample = _survey(chain([] if sources[0].reopens else [first.sample], _frames(sources, first)))
+    sample = _survey(
+        chain([] if sources[0].kind == "table" else [first.sample], _frames(sources, first, options))
+    )
     if sample.is_empty():
         raise InputError(f"{first.name} has no rows below its header. Give a file with a row for each flow.")
     label = find(sample.columns, [options.label])[0] if options.label else None
@@ -78,16 +80,12 @@ def _describe_known(
 ) -> Description:
     own = shared = _features_in(first, known, options)
     for source in others:
-        if source.reopens:
-            with source.open() as table:
-                other = recognise(table, known.meter)
-                # A file that lacks more than a few columns is refused when its turn comes.
-                if (
-                    other
-                    and other.meter == known.meter
-                    and len(own - (theirs := _features_in(table, other, options))) < 3
-                ):
-                    shared = shared & theirs
+        with source.open(options.encoding) as table:
+            other = recognise(table, known.meter)
+            theirs = _features_in(table, other, options) if other and other.meter == known.meter else own
+        # A file that lacks more than a few columns is refused when its turn comes.
+        if len(own - theirs) < 3:
+            shared = shared & theirs
     notes = (f"Not features, because some files lack them: {', '.join(sorted(own - shared))}.",) * (
         own != shared
     )
@@ -102,11 +100,11 @@ def _features_in(table: InputTable, known: Format, options: ReadOptions) -> set[
     return {column.name for column in columns if column.role == "feature" and column.heading not in label}
 
 
-def _frames(sources: Sequence[Source], first: InputTable) -> Iterator[pl.DataFrame]:
+def _frames(sources: Sequence[Source], first: InputTable, options: ReadOptions) -> Iterator[pl.DataFrame]:
     """All rows that can be read twice, in the first table's columns."""
     for source in sources:
-        if source.reopens:
-            with source.open() as table:
+        if source.kind == "table":
+            with source.open(options.encoding) as table:
                 names = {found[0]: h for h in first.written if (found := find(table.written, [h]))}
                 has_points = decimal_mark(table.sample, table.name) == "."
                 numeric = plain_numbers(table.sample, table.written) if has_points else set()

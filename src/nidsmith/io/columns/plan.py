@@ -10,6 +10,7 @@ from nidsmith.io.columns.labels import find_benign
 from nidsmith.io.columns.recognise import RESCALED, is_rescaled, named_columns, recognise
 from nidsmith.io.columns.schema_file import DECLARED
 from nidsmith.io.options import ReadOptions
+from nidsmith.phrases import listing
 from nidsmith.schema.schema import UNKNOWN_METER, Schema
 from nidsmith.table.layout import Column, Layout
 
@@ -45,7 +46,7 @@ def make_plan(table: InputTable, wanted: Description, options: ReadOptions) -> P
         headings = [heading for heading in headings if heading in columns]  # the rest belongs to other events
     if (unknown := [h for h in headings if h not in columns]) and not wanted.for_model:
         whose = wanted.owner if is_declared else known.title
-        notes.append(f"Not features, because {whose} does not list them: {_listed(unknown)}.")
+        notes.append(f"Not features, because {whose} does not list them: {listing(unknown, 20)}.")
     ordered = [columns.get(heading) or Column(heading, "ignored") for heading in headings]
     spelt = (
         replace(c, written=w) if (w := table.written.get(c.heading, c.heading)) != c.heading else c
@@ -158,7 +159,7 @@ def _choose_features(
             remedy = "Add these columns, or train on the columns that all files have"
         raise InputError(
             f"{table.name} lacks {len(missing)} of the {len(schema.names)} features of {wanted.owner}: "
-            f"{_listed(missing)}. {remedy}."
+            f"{listing(missing, 20)}. {remedy}."
         )
 
 
@@ -177,7 +178,3 @@ def _benign(
         labels = (table.sample[c.heading] for c in columns if c.role == "label")
         benign = named[0] if named else next(map(find_benign, labels), None) or known.benign
     return benign, classes | dict.fromkeys(named, benign)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")

@@ -2,15 +2,18 @@
 
 import codecs
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from functools import partial
+from io import BufferedReader
+from itertools import chain
 from typing import BinaryIO
 
 import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.executors import core_count
+from nidsmith.io.arrivals import as_stream
 from nidsmith.io.chunk import SAMPLE_ROWS, Chunk, ReadingNotes, count_lines
 from nidsmith.io.limits import MAX_LINE_BYTES
 from nidsmith.io.text.delimited import Delimited
@@ -19,7 +22,6 @@ from nidsmith.io.text.sniff import sniff_delimited
 
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 16 << 20
-_BLOCKS_IN_A_SMALL_FILE = 4
 # Each holds about 80 MB, and two keep ahead of anything that uses the rows.
 _MOST_WORKERS = 2
 Parser = Delimited | JsonLines
@@ -52,9 +54,7 @@ class TextTable:
             return chunk
 
         with ThreadPoolExecutor(workers) as threads:
-            for number, (block, line) in enumerate(self._blocks()):
-                if number == _BLOCKS_IN_A_SMALL_FILE and isinstance(parser, Delimited):
-                    parser = replace(parser, is_large=True)
+            for block, line in self._blocks():
                 own = ReadingNotes()
                 pending.append((threads.submit(parser.parse, block, line, wanted, numeric, own), own))
                 if len(pending) > workers:
@@ -79,11 +79,36 @@ class TextTable:
             line += count_lines(block)
 
 
-def open_text(name: str, stream: BinaryIO) -> TextTable:
+def open_text(name: str, stream: BufferedReader, encoding: str | None) -> TextTable:
+    if encoding:
+        reads = chain(iter(partial(stream.read, HEAD_BYTES), b""), [None])
+        stream = as_stream(map(recoder(name, encoding), reads))
+    # A log that was emptied under its writer's feet starts with zero bytes.
+    while (start := stream.peek(1)).startswith(b"\0"):
+        stream.read(len(start) - len(start.lstrip(b"\0")))
     head = stream.read(HEAD_BYTES) + stream.readline(MAX_LINE_BYTES + 1)
     if b"\r" in head and b"\n" not in head and len(head) <= HEAD_BYTES:
         head = head.replace(b"\r", b"\n")
     return TextTable(name, head, stream)
+
+
+def recoder(name: str, encoding: str | None) -> Callable[[bytes | None], bytes]:
+    """Turns each piece of a text into UTF-8. None marks the end."""
+    if not encoding:
+        return lambda data: data or b""
+    try:
+        "".encode(encoding)
+        decoder = codecs.getincrementaldecoder(encoding)()
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding {encoding!r} is unknown. Try windows-1252 or utf-16.") from None
+
+    def recode(data: bytes | None) -> bytes:
+        try:
+            return decoder.decode(data or b"", final=data is None).encode()
+        except UnicodeError as error:
+            raise InputError(f"{name} is not {encoding} text ({error}). Give another --encoding.") from None
+
+    return recode
 
 
 def check_line_lengths(block: bytes, source: str, line: int) -> None:
@@ -105,7 +130,7 @@ def _sniff(head: bytes, name: str) -> Parser:
     if b"\0" in head[:4096]:
         raise InputError(
             f"{name} is not UTF-8 text: it holds zero bytes, as UTF-16 and binary files do. "
-            "Save a table as UTF-8 CSV; turn a capture into flows with `nidsmith flows`."
+            "Give --encoding utf-16, or save the table as UTF-8 CSV."
         )
     check_line_lengths(head, name, 1)
     is_json = head.lstrip().startswith((b"{", b"[{", b"[\n", b"[\r", b"[ "))

@@ -1,7 +1,7 @@
 """Lines of separated values: CSV, TSV, Zeek's tab-separated logs and ARFF."""
 
 import csv
-import io
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -30,8 +30,6 @@ class Delimited:
     nulls: tuple[str, ...] = ()
     # IoT-23 joins its label columns to Zeek's with three spaces.
     spaced_labels: bool = False
-    # Loading the compiled scanner takes a third of a second, which only a large file earns back.
-    is_large: bool = False
     keyed = False
 
     def parse(
@@ -40,9 +38,7 @@ class Delimited:
         """`line` is the number of the block's first line."""
         if self.spaced_labels:
             block = block.replace(b"   ", b"\t")
-        frame = self._scan(block, numeric) if self.is_large and numeric else None
-        if frame is None:
-            frame = self._parse_regular(block, numeric)
+        frame = self._parse_regular(block, numeric)
         if frame is None:
             return self._parse_in_pieces(block, line, numeric, tally)
         return self._chunk(frame, line, tally)
@@ -79,42 +75,17 @@ class Delimited:
                 start = end
         yield block[start:]
 
-    def _read(self, block: bytes, schema: dict[str, Any]) -> pl.DataFrame:
-        return pl.read_csv(
-            block,
-            has_header=False,
-            separator=self.separator,
-            quote_char=self.quote,
-            schema=schema,
-            null_values=list(self.nulls) or None,
-            encoding="utf8-lossy",
-        )
-
-    def _scan(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
-        from nidsmith.io.text.scanner import scan
-
-        is_number = np.array([name in numeric for name in self.written])
-        if self.quote == "'" or not block.endswith(b"\n"):
-            return None
-        if (scanned := scan(block, count_lines(block), self.separator, is_number)) is None:
-            return None
-        names = [name for name in self.written if name not in numeric]
-        texts = self._read(scanned.texts, dict.fromkeys([*names, ""], pl.String)) if names else pl.DataFrame()
-        numbers = zip(scanned.numbers, scanned.has_blanks.tolist(), strict=True)
-        columns = []
-        for name in self.written:
-            if name in numeric:
-                values, has_blanks = next(numbers)
-                columns.append(pl.Series(name, values, nan_to_null=has_blanks))
-            else:
-                columns.append(texts[name])
-        return pl.DataFrame(columns)
-
     def _parse_regular(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
         """The block, if each of its lines is one row of the right width."""
         try:
-            frame = self._read(
-                block, {name: pl.Float64 if name in numeric else pl.String for name in self.written}
+            frame = pl.read_csv(
+                block,
+                has_header=False,
+                separator=self.separator,
+                quote_char=self.quote,
+                schema={name: pl.Float64 if name in numeric else pl.String for name in self.written},
+                null_values=list(self.nulls) or None,
+                encoding="utf8-lossy",
             )
         except pl.exceptions.PolarsError:
             return None
@@ -157,19 +128,19 @@ class Delimited:
 
 def split_records(text: str, separator: str, quote: str | None) -> Iterator[tuple[int, list[str] | None]]:
     """Each record with the offset of its first line. A record that cannot be split is None."""
-    reader = csv.reader(
-        io.StringIO(text, newline="\n"),
-        delimiter=separator,
-        quotechar=quote,
-        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,
-    )
-    while True:
-        offset = reader.line_num
+    lines, start = re.findall(r"[^\n]*\n|[^\n]+", text), 0
+    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    while start < len(lines):
+        rest = map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(
+            rest, delimiter=separator, quotechar=quote, quoting=quoting, skipinitialspace=True, strict=True
+        )
+        offset = start
         try:
-            yield offset, next(reader)
-        except StopIteration:
-            return
+            for cells in reader:
+                yield offset, cells
+                offset = start + reader.line_num
         except csv.Error:
             yield offset, None
+        # A quote that is never closed has swallowed the next lines, which are read again.
+        start = offset + 1

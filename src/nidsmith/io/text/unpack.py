@@ -1,7 +1,9 @@
-"""gzip and zstd streams, with damage and tight packing reported as bad input."""
+"""gzip, zstd, bzip2 and xz streams, with damage and tight packing reported as bad input."""
 
+import bz2
 import gzip
 import io
+import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,19 +15,32 @@ import zstandard
 from nidsmith.errors import InputError
 from nidsmith.io.limits import FREE_UNPACKED_BYTES, MAX_PACKING_RATIO
 
-_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, zstandard.ZstdError, RuntimeError)
+# By the first bytes of the file.
+UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\x28\xb5\x2f\xfd": lambda stream: _Zstd(stream),
+    b"BZh": bz2.open,
+    b"\xfd7zX": lzma.open,
+}
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zstandard.ZstdError,
+    RuntimeError,
+)
 
 
 def unpacked(file: BinaryIO, name: str, packed_size: int | None = None) -> "io.BufferedReader[Any]":
     """The file's content. `packed_size` is the room that it takes in an archive, if it is in one."""
     counted = _Counted(file, name)
     stream = io.BufferedReader(counted)
-    magic = stream.peek(4)
-    if not magic.startswith((_GZIP, _ZSTD)):
-        return stream
-    content = gzip.GzipFile(fileobj=stream) if magic.startswith(_GZIP) else _Zstd(stream)
-    return io.BufferedReader(_Counted(content, name, lambda: packed_size or counted.count))
+    for magic, unpack in UNPACKERS.items():
+        if stream.peek(4).startswith(magic):
+            return io.BufferedReader(_Counted(unpack(stream), name, lambda: packed_size or counted.count))
+    return stream
 
 
 class _Counted(io.RawIOBase):
