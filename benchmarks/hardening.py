@@ -7,10 +7,10 @@ import numpy as np
 
 import nidsmith
 from benchmarks.harness import CIC_SUBSET, DATA, scratch
-from nidsmith.detectors.training import NOVELTY, start_draft
+from nidsmith.detectors.training import NOVELTY, ModelBuilder
 from nidsmith.model.settings import TrainingSettings
 from nidsmith.robustness.audit import audit_model, audit_target
-from nidsmith.robustness.hardening.hardening import harden_draft
+from nidsmith.robustness.hardening.hardening import hardened_model
 from nidsmith.robustness.target import ModelTarget
 from nidsmith.schema.threat_files import load_threat_model
 from nidsmith.table.splits import assign_folds
@@ -63,9 +63,9 @@ def corrected():
     )
     for fold in range(FOLDS):
         train, test = flows.take(folds != fold), flows.take(folds == fold)
-        draft = start_draft(train, TrainingSettings(false_alarms=0.004))
-        model = harden_draft(draft.with_heads(NOVELTY), threat, 0)
-        before, after = (audit_model(each, test, threat, 0, train) for each in (draft.finish(), model))
+        builder = ModelBuilder.of(train, TrainingSettings(false_alarms=0.004)).with_detector()
+        model = hardened_model(builder.with_heads(NOVELTY), threat, 0)
+        before, after = (audit_model(each, test, threat, 0, train) for each in (builder.finish(), model))
         searched = audit_target(ModelTarget(model), model.schema, test, threat, 0, train)
         figures["false alarms before"].append(before.false_alarm_rate.value)
         figures["false alarms after"].append(after.false_alarm_rate.value)

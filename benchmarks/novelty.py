@@ -6,7 +6,7 @@ KDDTrain+ alone is used. Its attack types are dealt into four groups, and each g
 import numpy as np
 
 from benchmarks.harness import DATA
-from nidsmith.detectors.training import NOVELTY, start_draft
+from nidsmith.detectors.training import NOVELTY, ModelBuilder
 from nidsmith.io.load import read_flows
 from nidsmith.model.settings import TrainingSettings
 from nidsmith.table.splits import split_flows
@@ -23,9 +23,9 @@ def main():
     results = {"main head alone": ([], []), "with the novelty head": ([], [])}
     for group in (types[start::GROUPS] for start in range(GROUPS)):
         known = split.train.take(~np.isin(split.train.tags["label"].to_numpy(), group))
-        draft = start_draft(known, TrainingSettings(false_alarms=0.01))
+        builder = ModelBuilder.of(known, TrainingSettings(false_alarms=0.01)).with_detector()
         for (detected, alarms), each in zip(
-            results.values(), (draft, draft.with_heads(NOVELTY)), strict=True
+            results.values(), (builder, builder.with_heads(NOVELTY)), strict=True
         ):
             model = each.finish()
             alert = model.margins(model.encode(flows)) > 0

@@ -8,12 +8,11 @@ from scipy import stats
 
 import nidsmith
 from benchmarks.harness import CIC_SUBSET
-from nidsmith.detectors.training import fit_model
+from nidsmith.detectors.training import ModelBuilder
 from nidsmith.evaluation.augmentation import Candidate
 from nidsmith.evaluation.scorecard import score_flows
 from nidsmith.model.settings import TrainingSettings
 from nidsmith.synthesis.registry import AUTO, DEFAULT_METHOD, synthesizer
-from nidsmith.table.flows import concat
 from nidsmith.table.splits import split_flows
 
 SIZES = (10, 20, 50, 200, None)
@@ -23,10 +22,10 @@ BASELINES = ("class weights", "SMOTE")
 
 
 def models(train, seed):
-    real, smote = train.take(train.is_class("Botnet")), Candidate(synthesizer("smote"), 4)
-    made = smote.sample(smote.fit(real, seed), len(real), seed)
-    for name, flows in zip(BASELINES, (train, concat([train, made])), strict=True):
-        yield name, fit_model(flows, TrainingSettings(false_alarms=FALSE_ALARMS, seed=seed))
+    plain = ModelBuilder.of(train, TrainingSettings(false_alarms=FALSE_ALARMS, seed=seed))
+    smote = plain.with_made_up(Candidate(synthesizer("smote"), 4).maker(train, ["Botnet"], seed))
+    for name, builder in zip(BASELINES, (plain, smote), strict=True):
+        yield name, builder.with_detector().finish()
     for method in (DEFAULT_METHOD, AUTO):
         yield method, nidsmith.train(train, augment=method, false_alarms=FALSE_ALARMS, seed=seed).model
 

@@ -1,18 +1,19 @@
 import json
-import math
 
 import polars as pl
 import pytest
 from tables import toy_flows, toy_table
 
 import nidsmith
+from nidsmith.detectors.training import ModelBuilder
 from nidsmith.errors import TrainingError
-from nidsmith.evaluation.augmentation import CLASS_WEIGHTS, Trial, rare_classes
+from nidsmith.evaluation.augmentation import CLASS_WEIGHTS, Candidate, Trial, rare_classes
 from nidsmith.evaluation.confidence import UNMEASURED, Estimate
-from nidsmith.evaluation.trials import Bench
 from nidsmith.model.settings import TrainingSettings
 from nidsmith.pipeline.augmentation import _choose
 from nidsmith.synthesis.generators.gans import Gan
+from nidsmith.synthesis.registry import synthesizer
+from nidsmith.table.keys import row_keys
 
 SIZES = {"benign": 600, "flood": 300, "scan": 30}
 
@@ -22,11 +23,13 @@ def test_rare_classes_are_found():
 
 
 def test_a_synthesizer_never_sees_the_fold_that_judges_it():
-    bench = Bench(toy_flows(sizes=SIZES), TrainingSettings(), folds=3, used=3)
-    for fold in bench.used:
-        judged = bench.flows.take(bench.folds == fold).features
-        for seen in (bench.real_rows(fold, "scan"), bench.fitted_rows(fold)):
-            assert len(seen) and seen.features.join(judged, on=judged.columns).is_empty()
+    flows = toy_flows(sizes=SIZES)
+    copies = Candidate(synthesizer("oversample"), 4).maker(flows, ["scan"], 0)
+    validation = ModelBuilder.of(flows, TrainingSettings()).with_made_up(copies).validation
+    for fold in range(4):
+        fitted, judged = validation.training(fold), validation.validation(fold)
+        assert len(judged) and (~fitted.observed).sum() > 500
+        assert not set(row_keys(fitted.rows)) & set(row_keys(judged.rows))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +50,7 @@ def test_synthetic_rows_are_trained_on_but_never_counted():
     result = nidsmith.train(toy_table(sizes=SIZES), augment="trees", false_alarms=0.01)
     assert result.augmentation.added["scan"] >= 125 and "scan synthetic rows" in result.provenance.steps[0]
     assert result.provenance.rows == SIZES and len(result.model.fitted_keys) == sum(SIZES.values())
-    assert math.isnan(result.cross_validated["scan"].value)
+    assert result.cross_validated["scan"].value > 0.8
     assert [trial.method for trial in result.augmentation.trials[:2]] == ["none", CLASS_WEIGHTS]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.svm import SVC
 
 from nidsmith.detectors import knn, mlp, svm
-from nidsmith.detectors.examples import Examples, thinned
+from nidsmith.detectors.examples import Examples
 from nidsmith.errors import ModelFileError
 from nidsmith.model.scaled.scorer import Inputs
 from nidsmith.schema.feature import Feature
@@ -100,9 +100,9 @@ def test_an_unseen_category_lights_no_column():
 
 def test_thinning_spares_small_classes_and_keeps_total_weights():
     examples = replace(ring(10_000), labels=np.repeat([0, 1, 3], [9000, 950, 50]))
-    kept, weights = thinned(examples, 2000, np.random.default_rng(0))
-    assert len(kept) == pytest.approx(2000, rel=0.05)
-    assert np.bincount(examples.labels[kept], weights) == pytest.approx([9000, 950, 0, 50], rel=0.1)
+    kept = examples.thinned(2000, np.random.default_rng(0))
+    assert np.bincount(kept.labels).tolist() == [1000, 950, 0, 50]
+    assert np.bincount(kept.labels, kept.weights) == pytest.approx([9000, 950, 0, 50])
 
 
 def test_scoring_imports_no_training_library():

@@ -6,8 +6,9 @@ from typing import Unpack
 import numpy as np
 
 from nidsmith.commands.audit import seen_rows_notes, threat_model_notes
+from nidsmith.detectors.cross_validation import CrossValidation
 from nidsmith.detectors.examples import examples_from
-from nidsmith.detectors.training import FOLDS, NOVELTY, HeadPlan, ModelBuilder, start_draft
+from nidsmith.detectors.training import FOLDS, NOVELTY, HeadPlan, ModelBuilder
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
@@ -21,7 +22,7 @@ from nidsmith.report.result import Result, notes_section
 from nidsmith.report.robustness import detection_section, evasion_answer, proof_answer, robustness_sections
 from nidsmith.robustness.audit import audit_model
 from nidsmith.robustness.findings import Audit
-from nidsmith.robustness.hardening.hardening import harden_draft
+from nidsmith.robustness.hardening.hardening import hardened_model
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.schema.threat_files import load_threat_model
 from nidsmith.table.flows import Flows
@@ -85,13 +86,15 @@ def harden(
         raise InputError(
             f"{flows.source} has too few attack rows to harden on some and judge on others. Add more."
         )
-    draft = _draft_of(replace(given, provenance=replace(given.provenance, settings=settings)), parts.train)
-    hardened = harden_draft(draft, threat, seed)
+    builder = _builder_of(
+        replace(given, provenance=replace(given.provenance, settings=settings)), parts.train.observed()
+    )
+    hardened = hardened_model(builder, threat, seed)
     if hardened.heads[0].scorer is given.heads[0].scorer:
         fitted_keys = np.union1d(given.fitted_keys, hardened.fitted_keys)
         hardened = replace(hardened, fitted_keys=fitted_keys, class_margins=given.class_margins)
     # A model that was fitted on the test rows would hide its false alarms, so its refitted twin stands in.
-    plain = draft.finish() if seen_rows_notes(given, parts.test) else given
+    plain = builder.finish() if seen_rows_notes(given, parts.test) else given
     before, after = (audit_model(each, parts.test, threat, seed, parts.train) for each in (plain, hardened))
     if out is not None:
         save_model(hardened, out)
@@ -100,7 +103,7 @@ def harden(
     return Hardening(hardened, out, before, after, hardened.provenance.steps, tuple(notes))
 
 
-def _draft_of(model: Model, flows: Flows) -> ModelBuilder:
+def _builder_of(model: Model, flows: Flows) -> ModelBuilder:
     seen = model.was_fitted_on(model.encode(flows))
     if seen[flows.is_class(flows.benign)].mean() < 0.5 and model.heads[0].role == "main":
         return _keeping_heads(model, flows, seen)
@@ -111,14 +114,14 @@ def _draft_of(model: Model, flows: Flows) -> ModelBuilder:
             f"fitted again, but most of its {', '.join(lacking)} rows are missing. Give all of its training "
             "data, or benign rows that it has not seen."
         )
-    draft = start_draft(flows, model.provenance.settings)
-    draft = draft.with_step(f"Fitted again on {len(flows):,} rows, to share the false-alarm budget anew.")
-    return draft.with_heads(NOVELTY) if any(head.role == "novelty" for head in model.heads) else draft
+    builder = ModelBuilder.of(flows, model.provenance.settings).with_detector()
+    builder = builder.with_step(f"Fitted again on {len(flows):,} rows, to share the false-alarm budget anew.")
+    return builder.with_heads(NOVELTY) if any(head.role == "novelty" for head in model.heads) else builder
 
 
 def _keeping_heads(model: Model, flows: Flows, seen: np.ndarray) -> ModelBuilder:
     def as_it_is(head: Head) -> HeadPlan:
-        return HeadPlan(head.name, head.role, lambda examples, seed: head.scorer)
+        return HeadPlan(head.name, head.role, lambda examples, seed: head.scorer, merit=NOVELTY.merit)
 
     if strange := [name for name in flows.class_counts() if name not in (flows.benign, *model.classes[1:])]:
         raise InputError(
@@ -131,7 +134,8 @@ def _keeping_heads(model: Model, flows: Flows, seen: np.ndarray) -> ModelBuilder
         benign=model.benign,
         tags=flows.tags.with_columns(flows.classes.replace(flows.benign, model.benign)),
     )
-    examples = examples_from(flows, model.schema, model.classes, settings.class_weights)
+    examples = examples_from(flows, model.schema, model.classes)
     folds = np.where(seen, -1, assign_folds(flows, FOLDS, settings.seed))
-    draft = ModelBuilder(flows, settings, examples, folds, namer=model.namer, steps=model.provenance.steps)
-    return draft.with_heads(*(as_it_is(head) for head in model.heads if head.role != "guard"))
+    validation = CrossValidation(examples, folds, settings.seed, settings.class_weights)
+    builder = ModelBuilder(flows, settings, validation, namer=model.namer, steps=model.provenance.steps)
+    return builder.with_heads(*(as_it_is(head) for head in model.heads if head.role != "guard"))

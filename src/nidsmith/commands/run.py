@@ -20,21 +20,21 @@ from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, check_share
 from nidsmith.phrases import listing
-from nidsmith.pipeline.augmentation import augment_rare_classes, check_method, start_augmented
+from nidsmith.pipeline.augmentation import check_method
 from nidsmith.pipeline.reading import read_for_training, read_like
 from nidsmith.pipeline.result import Run, Sources
+from nidsmith.pipeline.training import start_model
 from nidsmith.report.advice import next_steps
 from nidsmith.report.result import REPORT_FILES
 from nidsmith.robustness.audit import audit_model
 from nidsmith.robustness.findings import Audit
-from nidsmith.robustness.hardening.hardening import harden_draft
+from nidsmith.robustness.hardening.hardening import hardened_model
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.schema.threat_files import load_threat_model
 from nidsmith.synthesis.registry import AUTO
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import fingerprint
 from nidsmith.table.labelled import require_trainable
-from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import Split, split_flows
 
 MODEL_FILE = "model.nids"
@@ -80,11 +80,10 @@ def run(
     check = HealthCheck()
     check.add(flows)
     del flows
-    parts = replace(parts, train=with_relations(parts.train))
+    builder, augmentation = start_model(parts.train, settings, augment)
+    parts = replace(parts, train=builder.flows)
     notes = [*parts.train.notes, *parts.test.notes]
-
-    augmentation = augment_rare_classes(parts.train, settings, augment)
-    plain, hardened = _finish(start_augmented(parts.train, settings, augmentation), threat)
+    plain, hardened = _finish(builder, threat)
 
     audits: list[Audit | None] = [None, None]
     if len(hardened.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
@@ -128,12 +127,12 @@ def _divide(flows: Flows, test: Data | None, method: str | None, options: ReadOp
     return Split(flows, rows, "given", f"The test rows are those of {_name_of(test)}.")
 
 
-def _finish(draft: ModelBuilder, threat: ThreatModel) -> tuple[Model, Model]:
+def _finish(builder: ModelBuilder, threat: ThreatModel) -> tuple[Model, Model]:
     """The model before and after hardening."""
-    plain = draft.finish()
+    plain = builder.finish()
     if len(plain.classes) == 1:
         return plain, plain
-    return plain, harden_draft(draft.with_heads(NOVELTY), threat, draft.settings.seed)
+    return plain, hardened_model(builder.with_heads(NOVELTY), threat, builder.settings.seed)
 
 
 def _name_of(data: Data) -> str:

@@ -11,7 +11,6 @@ from nidsmith import progress
 from nidsmith.errors import InputError
 from nidsmith.evaluation.augmentation import Candidate, ModelSelection, Trial, quality_of
 from nidsmith.evaluation.quality import MIN_HELD_OUT_ROWS, Quality
-from nidsmith.evaluation.trials import Bench
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.columns.catalog import key
 from nidsmith.io.load import Data, ReadOptions, as_items
@@ -160,8 +159,5 @@ def _as_class(flows: Flows, wanted: str) -> tuple[str, Flows]:
 def _gain(flows: Flows, name: str, method: Synthesizer, settings: TrainingSettings) -> tuple[Trial, ...]:
     if name == flows.benign or flows.is_class(flows.benign).sum() < _MIN_BENIGN_ROWS:
         return ()
-    contest = ModelSelection(Bench(flows, settings, folds=3, used=1))
-    trials = contest.run([name], [Candidate(method, 4)])
-    if contest.failures:
-        raise contest.failures[0]
-    return tuple(trials)
+    selection = ModelSelection(flows, settings, folds=3, used=1)
+    return (*selection.baselines([name]), selection.trial(Candidate(method, 4), [name]))

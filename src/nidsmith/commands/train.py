@@ -5,7 +5,7 @@ from typing import Unpack
 
 from nidsmith.detectors.training import ModelBuilder
 from nidsmith.evaluation.augmentation import Augmentation
-from nidsmith.evaluation.confidence import UNMEASURED, Estimate, proportion
+from nidsmith.evaluation.confidence import Estimate, weighted_proportion
 from nidsmith.evaluation.scorecard import Scorecard, score_flows
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
@@ -14,8 +14,9 @@ from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Provenance
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
-from nidsmith.pipeline.augmentation import augment_rare_classes, check_method, start_augmented
+from nidsmith.pipeline.augmentation import check_method
 from nidsmith.pipeline.reading import read_for_training
+from nidsmith.pipeline.training import start_model
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.augmentation import augmentation_section
 from nidsmith.report.document import Document, Section, Table
@@ -24,16 +25,12 @@ from nidsmith.report.scores import scores_section
 from nidsmith.report.wording import percent, percent_with_interval
 from nidsmith.synthesis.registry import NONE
 from nidsmith.table.labelled import require_trainable
-from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import split_flows
 
 
 @dataclass(frozen=True, repr=False)
 class Training(Result):
-    """`cross_validated` is the share of each class that raises an alert; `scores` exist after a split.
-
-    A class with synthetic rows has no such share, since those were learnt from all of its folds.
-    """
+    """`cross_validated` is the share of each class that raises an alert; `scores` exist after a split."""
 
     model: Model = field(metadata=NOT_IN_JSON)
     path: PathLike | None
@@ -53,8 +50,8 @@ class Training(Result):
             ["Class", "Rows", "Raise an alert"],
             [[name, rows[name], percent_with_interval(rate)] for name, rate in self.cross_validated.items()],
             f"The {self.model.benign} row is the false-alarm rate; you asked for "
-            f"{percent(self.provenance.calibration.false_alarms)}. Folds are random, with the same attack "
-            "runs on both sides. For scores on new traffic, use 'evaluate' or 'run'.",
+            f"{percent(self.provenance.calibration.false_alarms)}. Folds are blocks of time or, for rows "
+            "without times, random. For scores on new traffic, use 'evaluate' or 'run'.",
         )
         sections = [Section("Cross-validation on the training rows", [table])]
         sections += [augmentation_section(self.augmentation)] if self.augmentation else []
@@ -90,10 +87,8 @@ def train(
     refuse_overwrite(out, [reading.get("schema"), *as_items(data)])
     flows = require_trainable(read_for_training(data, ReadOptions(**reading), seed))
     parts = split_flows(flows, split, seed) if split else None
-    training = with_relations(parts.train if parts else flows)
-    augmentation = augment_rare_classes(training, settings, augment)
-    draft = start_augmented(training, settings, augmentation)
-    model = draft.finish()
+    builder, augmentation = start_model(parts.train if parts else flows, settings, augment)
+    model = builder.finish()
     if out is not None:
         save_model(model, out)
     return Training(
@@ -103,19 +98,16 @@ def train(
         model.schema.names,
         model.threshold,
         model.provenance,
-        _cross_validated(draft, model, augmentation),
+        _cross_validated(builder, model),
         None if augment == NONE else augmentation,
         score_flows(model, parts.test) if parts else None,
-        (*training.notes, *model.provenance.notes, *([parts.description] if parts else [])),
+        (*builder.flows.notes, *model.provenance.notes, *([parts.description] if parts else [])),
     )
 
 
-def _cross_validated(draft: ModelBuilder, model: Model, augmentation: Augmentation) -> dict[str, Estimate]:
-    measured = draft.folds >= 0
-    alerts, labels = draft.held_out_alerts(model)[measured], draft.examples.labels[measured]
-    return {
-        name: UNMEASURED
-        if name in augmentation.added
-        else proportion(alerts[labels == k].sum(), (labels == k).sum())
-        for k, name in enumerate(model.classes)
+def _cross_validated(builder: ModelBuilder, model: Model) -> dict[str, Estimate]:
+    alerts, examples = builder.held_out_alerts(model), builder.examples
+    members = {
+        name: builder.validation.measured & (examples.labels == k) for k, name in enumerate(model.classes)
     }
+    return {name: weighted_proportion(alerts[own], examples.weights[own]) for name, own in members.items()}

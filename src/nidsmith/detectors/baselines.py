@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nidsmith.detectors.examples import Examples, thinned
+from nidsmith.detectors.examples import Examples
 from nidsmith.model.scaled.scorer import Inputs
 
 # The margin by which a class without rows loses.
@@ -18,6 +18,6 @@ def scaled_sample(
     examples: Examples, seed: int, log: bool, limit: int
 ) -> tuple[Inputs, np.ndarray, np.ndarray, np.ndarray]:
     """The scaling, then the rows, labels and weights of about `limit` examples at most."""
-    kept, weights = thinned(examples, limit, np.random.default_rng(seed))
+    kept = examples.thinned(limit, np.random.default_rng(seed))
     inputs = Inputs.fit(examples.schema, examples.rows, log)
-    return inputs, examples.rows[kept], examples.labels[kept].astype(np.int32), weights.astype(np.float32)
+    return inputs, kept.rows, kept.labels.astype(np.int32), kept.weights.astype(np.float32)

@@ -1,11 +1,10 @@
 """Gradient-boosted trees: one ensemble tells attack from benign, a second names the attack."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nidsmith.detectors.examples import Examples, thinned
+from nidsmith.detectors.examples import Examples
 from nidsmith.errors import TrainingError
 from nidsmith.model.tree_import import from_lightgbm
 from nidsmith.model.trees import TreeEnsemble
@@ -55,10 +54,7 @@ def fit(examples: Examples, seed: int) -> TreeEnsemble:
 
 def fit_namer(examples: Examples, seed: int) -> TreeEnsemble:
     """One output for each attack class. Fitted on attack rows alone, and run on alerts alone."""
-    attacks = examples.take(examples.labels > 0)
-    if len(attacks) > _MAX_NAMED_ROWS:
-        kept, weights = thinned(attacks, _MAX_NAMED_ROWS, np.random.default_rng(seed))
-        attacks = replace(attacks, rows=attacks.rows[kept], labels=attacks.labels[kept], weights=weights)
+    attacks = examples.take(examples.labels > 0).thinned(_MAX_NAMED_ROWS, np.random.default_rng(seed))
     return boost_trees(
         attacks.rows,
         attacks.labels - 1,

@@ -1,5 +1,6 @@
 """Training rows as the arrays that detectors are fitted on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
+from nidsmith.table.sampling import equal_share, weighted_sample, weights_of
 
 _FLOOR_ROWS = 500
 _FLOOR_SHARE = 0.01
@@ -27,15 +29,25 @@ class Examples:
         return len(self.labels)
 
     def take(self, mask: np.ndarray) -> "Examples":
+        """The rows where this mask is true, or at these indices."""
+        indices = np.flatnonzero(mask) if mask.dtype == bool else mask
         # Column by column, which keeps the rows column-major and is faster than indexing them whole.
-        rows = self.rows.T.compress(mask, axis=1).T
         return replace(
             self,
-            rows=rows,
-            labels=self.labels[mask],
-            weights=self.weights[mask],
-            observed=self.observed[mask],
+            rows=self.rows.T.take(indices, axis=1).T,
+            labels=self.labels[indices],
+            weights=self.weights[indices],
+            observed=self.observed[indices],
         )
+
+    def sample(self, caps: int | Sequence[int], random: np.random.Generator) -> "Examples":
+        """At most `caps[k]` rows of class k, weighted to stand for the class."""
+        kept, weights = weighted_sample(self.labels, caps, random.random(len(self)), self.weights)
+        return replace(self.take(kept), weights=weights)
+
+    def thinned(self, limit: int, random: np.random.Generator) -> "Examples":
+        """A weighted sample of `limit` rows at most. Only the largest classes lose rows."""
+        return self.sample(equal_share(np.bincount(self.labels), limit), random)
 
     def plus(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "Examples":
         """With made-up rows added: they are fitted on, but never measured."""
@@ -47,29 +59,21 @@ class Examples:
             observed=np.concatenate([self.observed, np.zeros(len(rows), bool)]),
         )
 
+    def weights_against(self, benign_rows: int) -> np.ndarray:
+        """Weights that take each class halfway, in ratio, to so many rows, and keep the shares within it."""
+        totals = np.sqrt(benign_rows * np.bincount(self.labels)[self.labels])
+        return self.weights * totals / np.bincount(self.labels, self.weights)[self.labels]
 
-def examples_from(flows: Flows, schema: Schema, classes: tuple[str, ...], balance: bool) -> Examples:
-    """With `balance`, a rare class is weighted up to a floor. Evening out all classes costs false alarms."""
-    labels = flows.classes.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
-    weights = flows.tags["weight"].to_numpy().astype(np.float64)
-    if balance:
-        totals = np.bincount(labels, weights)
+    def balanced(self) -> "Examples":
+        """With each rare class weighted up to a floor. Evening out all classes costs false alarms."""
+        totals = np.bincount(self.labels, self.weights)
         floor = min(totals.max(), max(_FLOOR_ROWS, _FLOOR_SHARE * totals.max()))
-        weights *= np.maximum(1.0, floor / totals[labels])
+        return replace(self, weights=self.weights * np.maximum(1.0, floor / totals[self.labels]))
+
+
+def examples_from(flows: Flows, schema: Schema, classes: tuple[str, ...], balance: bool = False) -> Examples:
+    labels = flows.classes.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
     observed = (flows.tags["origin"] == "observed").to_numpy()
-    # Leaf penalties are set for weights of 1 and up.
-    weights /= weights.min()
-    return Examples(schema, classes, flows.to_array(schema, np.float32), labels, weights, observed)
-
-
-def thinned(examples: Examples, limit: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """About `limit` row numbers at most, shuffled, with weights that make up for the rows left out.
-
-    Only the largest classes lose rows.
-    """
-    counts = np.bincount(examples.labels)
-    ascending = np.sort(counts)
-    room = (limit - np.cumsum(ascending) + ascending) / np.arange(len(counts), 0, -1)
-    chance = np.minimum(room.max() / np.maximum(counts, 1), 1.0)[examples.labels]
-    kept = rng.permutation(np.flatnonzero(rng.random(len(examples)) < chance))
-    return kept, (examples.weights[kept] / chance[kept]).astype(np.float32)
+    rows = flows.to_array(schema, np.float32)
+    examples = Examples(schema, classes, rows, labels, weights_of(flows), observed)
+    return examples.balanced() if balance else examples

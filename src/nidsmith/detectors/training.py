@@ -1,14 +1,15 @@
-"""From labelled flows to a Model: fit heads, score every row by a copy that never saw it, set thresholds."""
+"""From flows to a Model: fit heads by cross-validation, and set their thresholds on held-out scores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from importlib import import_module
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nidsmith import progress
 from nidsmith.detectors import novelty
+from nidsmith.detectors.cross_validation import CrossFit, CrossValidation, Maker
 from nidsmith.detectors.examples import Examples, examples_from
+from nidsmith.detectors.head_selection import HeadSelection
+from nidsmith.detectors.registry import Fit, learner
 from nidsmith.executors import open_executor
 from nidsmith.model.calibration import set_thresholds
 from nidsmith.model.drift import Baseline
@@ -16,107 +17,125 @@ from nidsmith.model.model import Head, HeadRole, Model, attack_scores
 from nidsmith.model.provenance import Provenance, library_versions
 from nidsmith.model.scorer import Scorer, attack_log_odds
 from nidsmith.model.settings import TrainingSettings
-from nidsmith.model.thresholds import budget_shares, class_margin
+from nidsmith.model.thresholds import class_margin
+from nidsmith.phrases import listing
 from nidsmith.table.arrays import with_categories
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import fingerprint, row_keys
 from nidsmith.table.labelled import require_trainable
+from nidsmith.table.sampling import weighted_sample
 from nidsmith.table.splits import assign_folds
 
 FOLDS = 4
 # From this many rows on, one fold sets the thresholds if it can be expected to hold this many false alarms.
 _MANY_ROWS, _AMPLE_ALARMS = 200_000, 50
-Fit = Callable[[Examples, int], Scorer]
+_JUDGED_ROWS_PER_CLASS = 2000
+
+# For scorers and attack rows: the least log-odds that each gives to any allowed change of each row.
+LeastScores = Callable[[Sequence[Scorer], Examples], np.ndarray]
 
 
 @dataclass(frozen=True)
 class HeadPlan:
-    """`fit(examples, seed)` runs once for each fold and once on all rows, on threads.
-
-    Heads other than the first divide what it leaves of the budget in proportion to `weight`.
-    """
+    """A head that is offered to a model. `HeadSelection` explains its `need` and its `merit`."""
 
     name: str
     role: HeadRole
     fit: Fit
-    weight: float = 1.0
+    need: float = 1.0
+    merit: float = 0.0
 
 
-@dataclass(frozen=True, eq=False)
-class CrossFit:
-    """A scorer fitted on all examples, and each example's outputs from a copy fitted without its fold."""
-
-    plan: HeadPlan
-    scorer: Scorer
-    held_out: np.ndarray
-
-
-NOVELTY = HeadPlan("novelty", "novelty", novelty.fit)
+NOVELTY = HeadPlan("novelty", "novelty", novelty.fit, merit=0.1)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelBuilder:
-    """A model in the making: heads can still be added, and `finish` sets their thresholds."""
+    """A model in the making: rows and then heads can be added, and `finish` sets the thresholds.
+
+    `flows` are the real rows. If only some of the benign ones are like the traffic that the model will
+    meet, `threshold_rows` is their mask.
+    """
 
     flows: Flows
     settings: TrainingSettings
-    examples: Examples
-    folds: np.ndarray
-    heads: tuple[CrossFit, ...] = ()
+    validation: CrossValidation
+    heads: dict[HeadPlan, CrossFit] = field(default_factory=dict)
     namer: Scorer | None = None
     held_out_names: np.ndarray | None = None
+    threshold_rows: np.ndarray | None = None
     steps: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, flows: Flows, settings: TrainingSettings) -> "ModelBuilder":
+        """With no head yet. Made-up rows among `flows` are fitted on, but set no threshold."""
+        flows = require_trainable(flows)
+        real, schema = flows.observed(), with_categories(flows.schema, flows.features)
+        examples = examples_from(real, schema, tuple(flows.class_counts()))
+        validation = CrossValidation(examples, _folds(real, settings), settings.seed, settings.class_weights)
+        if len(real) < len(flows):
+            made = flows.take((flows.tags["origin"] != "observed").to_numpy())
+            # At full strength against fewer real rows, they would raise every held-out score.
+            validation = validation.with_made_up(
+                lambda seen: made.take(np.random.default_rng(seen.sum()).random(len(made)) < seen.mean())
+            )
+        return cls(real, settings, validation)
+
+    @property
+    def examples(self) -> Examples:
+        return self.validation.examples
+
+    def with_made_up(self, make: Maker) -> "ModelBuilder":
+        """With rows that heads are fitted on from here on."""
+        return replace(self, validation=self.validation.with_made_up(make))
+
+    def with_detector(self) -> "ModelBuilder":
+        """With the main head and the namer or, if all rows are benign, a novelty head."""
+        if len(self.examples.classes) == 1:
+            return self.with_heads(NOVELTY)
+        chosen = learner(self.settings)
+        fit_namer = chosen.fit_namer if len(self.examples.classes) > 2 else None
+        with open_executor() as pool:
+            naming = fit_namer and pool.submit(fit_namer, self.validation.training(), self.settings.seed)
+            builder = self.with_heads(HeadPlan("main", "main", chosen.fit))
+            builder = replace(builder, namer=naming.result() if naming else None)
+        if self.settings.benign_share is None:
+            return builder
+        main = next(iter(builder.heads.values()))
+        return replace(builder, held_out_names=held_out_names(self.validation, main, fit_namer))
+
     def with_heads(self, *plans: HeadPlan) -> "ModelBuilder":
-        """With these heads fitted. Each replaces an earlier head of its name."""
-        heads = {head.plan.name: head for head in (*self.heads, *self.cross_fit(plans))}
-        return replace(self, heads=tuple(heads.values()))
+        fits = self.validation.fit([plan.fit for plan in plans])
+        return replace(self, heads=self.heads | dict(zip(plans, fits, strict=True)))
 
     def with_step(self, description: str) -> "ModelBuilder":
         """With a line for the model's provenance."""
         return replace(self, steps=(*self.steps, description))
 
-    def cross_fit(self, plans: Sequence[HeadPlan]) -> list[CrossFit]:
-        examples, folds, seed = self.examples, self.folds, self.settings.seed
-        numbers = np.unique(folds[folds >= 0])
-        # Made-up rows rest in turn too. At full strength against fewer real rows, they would raise every
-        # held-out score, and so the threshold.
-        rests = np.where(examples.observed, folds, np.arange(len(folds)) % FOLDS)
-
-        def held_out(plan: HeadPlan, fold: int) -> np.ndarray:
-            return plan.fit(examples.take(rests != fold), seed).predict(examples.take(folds == fold).rows)
-
-        fits = []
-        with open_executor() as pool, progress.task("Training", len(plans) * (len(numbers) + 1)) as advance:
-            finals = [pool.submit(plan.fit, examples, seed) for plan in plans]
-            parts = [[pool.submit(held_out, plan, fold) for fold in numbers] for plan in plans]
-            for plan, final, jobs in zip(plans, finals, parts, strict=True):
-                scorer = final.result()
-                advance(1)
-                outputs = np.full((len(examples), scorer.outputs), np.nan)
-                for fold, job in zip(numbers, jobs, strict=True):
-                    outputs[folds == fold] = job.result()
-                    advance(1)
-                fits.append(CrossFit(plan, scorer, outputs))
-        return fits
-
-    def finish(self) -> Model:
-        measured = self.folds >= 0
-        labels = self.examples.labels[measured]
-        scores = np.array([attack_log_odds(head.held_out[measured]) for head in self.heads])
-        heads = tuple(
-            Head(head.plan.name, head.plan.role, head.scorer, share=float(share))
-            for head, share in zip(self.heads, self._shares(scores, labels), strict=True)
+    def finish(self, least_scores: LeastScores | None = None) -> Model:
+        """The model with the heads that earn a share, by what they detect or, given `least_scores`, prove."""
+        measured, labels = self.validation.measured, self.examples.labels
+        benign = measured & (labels == 0) & (True if self.threshold_rows is None else self.threshold_rows)
+        scores = np.array([attack_log_odds(fit.held_out) for fit in self.heads.values()])
+        used = benign | (measured & (labels > 0))
+        shares = self._shares(scores, benign, least_scores)
+        offered = [
+            Head(plan.name, plan.role, fit.scorer, share=float(share))
+            for (plan, fit), share in zip(self.heads.items(), shares, strict=True)
+        ]
+        heads = tuple(head for head in offered if head.share)
+        heads, calibration = set_thresholds(heads, scores[shares > 0][:, benign], self.settings.false_alarms)
+        left_out = listing(repr(head.name) for head in offered if not head.share)
+        step = (
+            f"Left out the heads that did not earn a share of the false alarms on held-out rows: {left_out}."
         )
-        heads, calibration = set_thresholds(heads, scores[:, labels == 0], self.settings.false_alarms)
-        real = self.examples.take(self.examples.observed).rows
         provenance = Provenance(
             self.settings,
             calibration,
-            self.flows.observed().class_counts(),
-            fingerprint(real),
+            self.flows.class_counts(),
+            fingerprint(self.examples.rows),
             self.flows.layout,
-            self.steps,
+            (*self.steps, step) if left_out else self.steps,
             library_versions(),
         )
         return Model(
@@ -124,33 +143,50 @@ class ModelBuilder:
             self.examples.classes,
             heads,
             self.namer,
-            self._class_margins(scores[0] - heads[0].threshold, labels),
-            Baseline.of(self.examples.take(measured & (self.examples.labels == 0)).rows),
+            self._class_margins(scores[0] - heads[0].threshold, used),
+            Baseline.of(self.examples.take(benign).rows),
             provenance,
-            np.unique(row_keys(real)),
+            np.unique(row_keys(self.examples.rows)),
         )
 
     def held_out_alerts(self, model: Model) -> np.ndarray:
-        """Which examples raise an alert in cross-validation, at the thresholds of the finished `model`.
+        """Which measured examples raise an alert in cross-validation, at the thresholds of `model`.
 
-        Thresholds of single classes are not applied. Only rows whose fold is 0 or more have a meaning.
+        Thresholds of single classes are not applied.
         """
-        pairs = zip(self.heads, model.heads, strict=True)
-        return np.any([attack_log_odds(fit.held_out) > head.threshold for fit, head in pairs], axis=0)
+        held_out = {plan.name: attack_log_odds(fit.held_out) for plan, fit in self.heads.items()}
+        return np.any([held_out[head.name] > head.threshold for head in model.heads], axis=0)
 
-    def _shares(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        others = np.array([head.plan.weight for head in self.heads[1:]])
-        if not len(others):
+    def _shares(self, scores: np.ndarray, benign: np.ndarray, least_scores: LeastScores | None) -> np.ndarray:
+        if len(self.heads) == 1:
             return np.ones(1)
-        guarded = any(head.plan.role == "guard" for head in self.heads)
-        return budget_shares(scores, labels, others, self.settings.false_alarms, guarded)
+        examples, folds = self.examples, self.validation.folds
+        attacks = np.flatnonzero(self.validation.measured & (examples.labels > 0))
+        tickets = np.random.default_rng(self.settings.seed).random(len(attacks))
+        kept, weights = weighted_sample(
+            examples.labels[attacks], _JUDGED_ROWS_PER_CLASS, tickets, examples.weights[attacks]
+        )
+        attacks, least = attacks[kept], np.full((len(self.heads), len(kept)), -np.inf)
+        for fold in np.unique(folds[attacks]) if least_scores else ():
+            own, copies = folds[attacks] == fold, [fit.copies[fold] for fit in self.heads.values()]
+            least[:, own] = least_scores and least_scores(copies, examples.take(attacks[own]))
+        return HeadSelection(
+            scores[:, benign],
+            scores[:, attacks],
+            least,
+            examples.labels[attacks],
+            weights,
+            np.array([plan.need for plan in self.heads]),
+            np.array([plan.merit for plan in self.heads]),
+            self.settings.false_alarms,
+        ).shares()
 
-    def _class_margins(self, margins: np.ndarray, labels: np.ndarray) -> tuple[float, ...]:
+    def _class_margins(self, margins: np.ndarray, used: np.ndarray) -> tuple[float, ...]:
         attack_classes = range(1, len(self.examples.classes))
         if self.held_out_names is None or self.settings.benign_share is None:
             return (0.0,) * len(attack_classes)
-        named = np.where(margins > 0, self.held_out_names[self.folds >= 0], 0)
-        weights = self.flows.tags["weight"].to_numpy()[self.folds >= 0].astype(np.float64)
+        margins, labels, weights = margins[used], self.examples.labels[used], self.examples.weights[used]
+        named = np.where(margins > 0, self.held_out_names[used], 0)
         totals, share = np.bincount(labels, weights, len(self.examples.classes)), self.settings.benign_share
         weights[labels == 0] *= share / (1 - share) * totals[1:].sum() / totals[0]
         return tuple(
@@ -159,7 +195,15 @@ class ModelBuilder:
         )
 
 
-def _held_out_folds(flows: Flows, settings: TrainingSettings) -> np.ndarray:
+def held_out_names(validation: CrossValidation, main: CrossFit, fit_namer: Fit | None) -> np.ndarray:
+    """For each measured row, the attack class that fits it best."""
+    if fit_namer and len(validation.examples.classes) > 2:
+        return 1 + replace(validation, final=False).fit([fit_namer])[0].held_out.argmax(axis=1)
+    everyone = np.ones(len(main.held_out), bool)
+    return 1 + attack_scores(None, validation.examples.rows, main.held_out, everyone).argmax(axis=1)
+
+
+def _folds(flows: Flows, settings: TrainingSettings) -> np.ndarray:
     """A large table is fitted twice instead of five times, unless single classes need thresholds too."""
     folds = assign_folds(flows, FOLDS, settings.seed)
     alarms = (flows.is_class(flows.benign) & (folds == 0)).sum() * settings.false_alarms
@@ -167,30 +211,5 @@ def _held_out_folds(flows: Flows, settings: TrainingSettings) -> np.ndarray:
     return np.where(folds > 0, -1, folds) if is_ample else folds
 
 
-def start_draft(flows: Flows, settings: TrainingSettings) -> ModelBuilder:
-    """Fit the main head and the namer. From benign rows alone, fit a novelty head instead."""
-    flows = require_trainable(flows)
-    classes = tuple(flows.class_counts())
-    schema = with_categories(flows.schema, flows.features)
-    examples = examples_from(flows, schema, classes, settings.class_weights)
-    draft = ModelBuilder(flows, settings, examples, _held_out_folds(flows, settings))
-    if len(classes) == 1:
-        return draft.with_heads(NOVELTY)
-    detector = import_module(f"nidsmith.detectors.{settings.detector}")
-    fit_namer = getattr(detector, "fit_namer", None) if len(classes) > 2 else None
-    with open_executor() as pool:
-        naming = pool.submit(fit_namer, examples, settings.seed) if fit_namer else None
-        draft = draft.with_heads(HeadPlan("main", "main", detector.fit))
-        draft = replace(draft, namer=naming.result() if naming else None)
-    if settings.benign_share is None:
-        return draft
-    if fit_namer:
-        by_class = draft.cross_fit([HeadPlan("namer", "main", fit_namer)])[0].held_out
-    else:
-        by_class = attack_scores(None, examples.rows, draft.heads[0].held_out, np.ones(len(examples), bool))
-    return replace(draft, held_out_names=1 + by_class.argmax(axis=1))
-
-
 def fit_model(flows: Flows, settings: TrainingSettings) -> Model:
-    """Synthetic and perturbed rows among `flows` are fitted on, but set no threshold."""
-    return start_draft(flows, settings).finish()
+    return ModelBuilder.of(flows, settings).with_detector().finish()

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 _Z = 1.959964
 
 
@@ -26,6 +28,12 @@ def proportion(hits: float, trials: float) -> Estimate:
     centre = (share + spread / 2) / (1 + spread)
     half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
     return Estimate(share, max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half)))
+
+
+def weighted_proportion(hits: np.ndarray, weights: np.ndarray) -> Estimate:
+    """The share of true values among sampled rows, with Kish's effective number of rows."""
+    rows = weights.sum() ** 2 / (weights**2).sum() if len(weights) else 0
+    return proportion(rows and np.average(hits, weights=weights) * rows, rows)
 
 
 def f1_from_overlap(overlap: Estimate) -> Estimate:

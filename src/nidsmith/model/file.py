@@ -15,7 +15,8 @@ from nidsmith.model.scorer import Scorer, require, require_array, scorer_type
 from nidsmith.records import Record, parse, to_plain
 from nidsmith.schema.schema import Schema
 
-FORMAT_VERSION = 1
+# Format 2 only adds to format 1, and each new member has a default that keeps the old behaviour.
+FORMAT_VERSION = 2
 MODEL_FILE = Container("model", FORMAT_VERSION, "nidsmith train")
 
 

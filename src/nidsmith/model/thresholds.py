@@ -2,23 +2,23 @@
 
 import numpy as np
 
-_MAIN_SHARES = (0.25, 0.5, 0.75, 0.85, 0.95, 0.98)
-# The mean recall over classes that the main head may give up to make room for other heads.
-_RECALL_TOLERANCE = 0.003
 _MIN_ROWS_FOR_OWN_THRESHOLD = 20
 # Sums of the same leaves in another order differ by far less than this; a tie must stay no alert.
 _TIE_GAP = 1e-9
 
 
-def shared_thresholds(benign_scores: np.ndarray, shares: np.ndarray, false_alarms: float) -> np.ndarray:
+def shared_thresholds(
+    benign_scores: np.ndarray, shares: np.ndarray, false_alarms: float, among: int = 0
+) -> np.ndarray:
     """A threshold for each head (a row of `benign_scores`), so that all together keep to the budget.
 
     Heads take their `shares` of the alarms in turn. A row that already alarms costs a later head nothing.
+    If only the rows with high scores are given, they are `among` so many.
     """
     heads, rows = benign_scores.shape
     # A new benign row beats the k-th highest of n scores with probability k / (n + 1), so even a head with
     # no alarm here spends one.
-    allowed = max(int(false_alarms * (rows + 1)) - heads, 0)
+    allowed = max(int(false_alarms * ((among or rows) + 1)) - heads, 0)
     thresholds = np.full(heads, np.inf)
     totals = (allowed * (np.cumsum(shares) / np.cumsum(shares)[-1])).astype(int)
     # What ties keep one head from using goes to the next, and at last back to the first.
@@ -27,31 +27,6 @@ def shared_thresholds(benign_scores: np.ndarray, shares: np.ndarray, false_alarm
         quiet = benign_scores[head, (benign_scores <= thresholds[:, None]).all(axis=0)]
         thresholds[head] = np.partition(quiet, rows - total - 1)[rows - total - 1] + _TIE_GAP
     return thresholds
-
-
-def budget_shares(
-    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, false_alarms: float, guarded: bool
-) -> np.ndarray:
-    """Each head's part of the budget. The heads after the first divide theirs in proportion to `weights`.
-
-    The first gets the least with which all together find nearly all that it would alone. A `guarded` model
-    always leaves some to the others, since a guard without false alarms proves little.
-    """
-    counts = np.bincount(labels, minlength=2)[1:]
-
-    def hits(shares: np.ndarray) -> np.ndarray:
-        used = scores[: len(shares)]
-        found = used > shared_thresholds(used[:, labels == 0], shares, false_alarms)[:, None]
-        return np.bincount(labels, found.any(axis=0), 2)[1:]
-
-    def lost_recall(shares: np.ndarray) -> float:
-        lost = alone - hits(shares)
-        # One row more or less is noise, however small its class.
-        return float(np.mean((lost - np.sign(lost)) / np.maximum(counts, 100)))
-
-    alone, firsts = hits(np.ones(1)), _MAIN_SHARES if guarded else (*_MAIN_SHARES, 1.0)
-    choices = [np.array([first, *(1 - first) * weights / weights.sum()]) for first in firsts]
-    return next((shares for shares in choices if lost_recall(shares) <= _RECALL_TOLERANCE), choices[-1])
 
 
 def class_margin(margins: np.ndarray, correct: np.ndarray, weights: np.ndarray, support: float) -> float:

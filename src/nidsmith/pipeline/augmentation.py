@@ -1,9 +1,12 @@
 """Strengthening rare classes with synthetic rows, where validation rows show that it helps."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from nidsmith.detectors.training import ModelBuilder, start_draft
-from nidsmith.errors import InputError
+from nidsmith import progress
+from nidsmith.detectors.cross_validation import FINAL
+from nidsmith.detectors.training import ModelBuilder
+from nidsmith.errors import InputError, TrainingError
 from nidsmith.evaluation.augmentation import (
     BRIDGED_BELOW,
     Augmentation,
@@ -13,12 +16,10 @@ from nidsmith.evaluation.augmentation import (
     quality_of,
     rare_classes,
 )
-from nidsmith.evaluation.trials import Bench
-from nidsmith.model.settings import TrainingSettings
 from nidsmith.phrases import listing
 from nidsmith.synthesis.generators.gans import WganGp
 from nidsmith.synthesis.registry import AUGMENT_CHOICES, AUTO, DEFAULT_METHOD, NONE, synthesizer
-from nidsmith.table.flows import Flows, concat
+from nidsmith.table.flows import Flows
 
 FOLDS = 3
 MULTIPLES = (1, 4)
@@ -36,52 +37,54 @@ def check_method(method: str) -> None:
         raise InputError(f"--augment is {method!r}, but must be one of {', '.join(AUGMENT_CHOICES)}.")
 
 
-def augment_rare_classes(training: Flows, settings: TrainingSettings, method: str = AUTO) -> Augmentation:
-    """Synthetic rows for the rare classes of `training`, by cross-validation within those rows.
+def augment_rare_classes(builder: ModelBuilder, method: str = AUTO) -> tuple[ModelBuilder, Augmentation]:
+    """Synthetic rows for the rare classes, chosen by cross-validation within the builder's rows.
 
     "auto" tries the default method, SMOTE and a Wasserstein GAN, and keeps one only if it beats class
     weights alone. A named method is kept unless it does worse beyond chance, and raises
-    TrainingError if it diverges. The cost, about twenty small fits, does not grow with the table.
+    TrainingError if it diverges. The cost of choosing does not grow with the table.
     """
-    check_method(method)
-    rare = rare_classes(training)
-    if method == NONE:
-        return Augmentation(rare, notes=("None were asked for.",))
+    training, seed, rare = builder.flows, builder.settings.seed, rare_classes(builder.flows)
     eligible = [name for name, count in rare.items() if count >= MIN_REAL_ROWS]
-    if not eligible:
+    if method == NONE or not eligible:
         reason = f"A rare class needs {MIN_REAL_ROWS} rows to validate on." if rare else "No class is rare."
-        return Augmentation(rare, notes=(reason,))
+        return builder, Augmentation(rare, notes=("None were asked for." if method == NONE else reason,))
     ample = min(rare[name] for name in eligible) >= FOLDS * _AMPLE_ROWS
-    contest = ModelSelection(Bench(training, settings, FOLDS, 1 if ample else FOLDS))
-    names = contest.weakest(eligible, below=_GOOD_ENOUGH_F1 if method == AUTO else 2.0)[:MAX_CLASSES]
-    if not names:
-        return Augmentation(rare, notes=("With class weights alone, every rare class is already found.",))
-    candidates = _candidates(method)
-    trials = contest.run(names, candidates)
-    if contest.failures and method != AUTO:
-        raise contest.failures[0]
+    with progress.task("Trying synthetic rows"):
+        selection = ModelSelection(training, builder.settings, FOLDS, 1 if ample else FOLDS)
+        names = selection.weakest(eligible, below=_GOOD_ENOUGH_F1 if method == AUTO else 2.0)[:MAX_CLASSES]
+        if not names:
+            note = "With class weights alone, every rare class is already found."
+            return builder, Augmentation(rare, notes=(note,))
+        candidates, baselines, failures = _candidates(method), selection.baselines(names), []
+        tried: dict[Candidate, Trial] = {}
+        for candidate in candidates:
+            try:
+                tried[candidate] = selection.trial(candidate, names)
+            except TrainingError as error:
+                if method != AUTO:
+                    raise
+                failures.append(f"{candidate.method.name}: {error}")
+    trials = (*baselines, *tried.values())
     chosen = _choose(trials, method)
-    observed = training.observed()
-    real = {name: observed.take(observed.is_class(name)) for name in names}
-    by_trial = {(candidate.method.name, candidate.multiple): candidate for candidate in candidates}
-    used = by_trial[chosen.method, chosen.multiple] if chosen else candidates[0]
-    qualities = {name: quality_of(used.method, rows, settings.seed) for name, rows in real.items()}
+    used = next((candidate for candidate, trial in tried.items() if trial is chosen), candidates[0])
+    real = {name: training.take(training.is_class(name)) for name in names}
+    qualities = {name: quality_of(used.method, rows, seed) for name, rows in real.items()}
     result = Augmentation(
         rare,
-        trials=tuple(trials),
+        trials=trials,
         quality={name: quality for name, quality in qualities.items() if quality},
         quality_method=used.method.name,
-        notes=(*map(str, contest.failures), *_small_class_notes(real, candidates)),
+        notes=(*failures, *_small_class_notes(real, candidates)),
     )
-    return result if chosen is None else _with_rows(result, chosen, used, real, settings.seed)
-
-
-def start_augmented(training: Flows, settings: TrainingSettings, augmentation: Augmentation) -> ModelBuilder:
-    if augmentation.rows is None or augmentation.chosen is None:
-        return start_draft(training, settings)
-    added = listing(f"{count:,} {name}" for name, count in augmentation.added.items())
-    draft = start_draft(concat([training, augmentation.rows]), settings)
-    return draft.with_step(f"Added {added} synthetic rows, made with {augmentation.chosen.method}.")
+    if chosen is None:
+        return builder, result
+    builder = builder.with_made_up(used.maker(training, names, seed))
+    made = builder.validation.made_up[FINAL][-1]
+    added = {name: int((made.labels == made.classes.index(name)).sum()) for name in names}
+    counts = listing(f"{count:,} {name}" for name, count in added.items())
+    step = f"Added {counts} synthetic rows, made with {chosen.method}."
+    return builder.with_step(step), replace(result, added=added, chosen=chosen)
 
 
 def _candidates(method: str) -> list[Candidate]:
@@ -94,7 +97,7 @@ def _candidates(method: str) -> list[Candidate]:
     return _candidates(DEFAULT_METHOD) + rivals
 
 
-def _choose(trials: list[Trial], method: str) -> Trial | None:
+def _choose(trials: Sequence[Trial], method: str) -> Trial | None:
     weighted, made = trials[1], [trial for trial in trials if trial.multiple]
     if method != AUTO:
         return _best([trial for trial in made if trial.gain.high >= 0])
@@ -121,11 +124,3 @@ def _small_class_notes(real: dict[str, Flows], candidates: list[Candidate]) -> l
     if small and candidates[0].bridged:
         notes.append(f"With under {BRIDGED_BELOW} rows of {small}, {DEFAULT_METHOD} takes half from SMOTE.")
     return notes
-
-
-def _with_rows(
-    result: Augmentation, chosen: Trial, used: Candidate, real: dict[str, Flows], seed: int
-) -> Augmentation:
-    made = {name: used.sample(used.fit(rows, seed), len(rows), seed) for name, rows in real.items()}
-    added = {name: len(rows) for name, rows in made.items()}
-    return replace(result, rows=concat([*made.values()]), added=added, chosen=chosen)

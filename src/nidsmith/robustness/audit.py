@@ -7,7 +7,7 @@ import polars as pl
 
 from nidsmith import progress
 from nidsmith.errors import InputError
-from nidsmith.evaluation.confidence import proportion
+from nidsmith.evaluation.confidence import weighted_proportion
 from nidsmith.executors import open_executor
 from nidsmith.model.model import Model
 from nidsmith.robustness.class_audit import Auditor
@@ -21,10 +21,12 @@ from nidsmith.schema.threat import ThreatModel
 from nidsmith.table.arrays import to_frame
 from nidsmith.table.flows import ORIGIN, Flows
 from nidsmith.table.labelled import require_labelled
+from nidsmith.table.sampling import equal_share, weighted_sample, weights_of
 
 # Attack rows audited in all, where there are no relations to repair. With 40 relations, half as many.
 _ROWS = 21_000
 _RELATIONS_THAT_HALVE = 40
+_FEWEST_ROWS = 100
 _DONOR_ROWS = 4000
 _BATCH = 100_000
 
@@ -47,7 +49,7 @@ def audit_target(
     donors: Flows | None = None,
     provable: Model | None = None,
 ) -> Audit:
-    """Large classes are sampled, so time and memory are bounded, apart from one pass over the benign rows."""
+    """Large classes are sampled, so time and memory are bounded, apart from one pass over all rows."""
     flows = require_labelled(flows)
     random, donors = np.random.default_rng(seed), donors or flows
     members = {name: _observed(flows, name) for name in flows.class_counts() if name != flows.benign}
@@ -56,19 +58,31 @@ def audit_target(
         raise InputError(
             f"{flows.source} has no attack rows, only {flows.benign!r}. An audit changes attack rows."
         )
-    most = _rows_per_class([len(indices) for indices in members.values()], schema)
-    sources = {name: np.sort(random.permutation(indices)[:most]) for name, indices in members.items()}
+    weights = weights_of(flows)
+
+    def alerts(indices: np.ndarray) -> np.ndarray:
+        batches = np.split(indices, range(_BATCH, len(indices), _BATCH))
+        found = [target.alerts(flows.take(part).to_array(schema), part) for part in batches if len(part)]
+        return np.concatenate([np.zeros(0, bool), *found])
+
+    room = int(_ROWS / (1 + len(schema.relations) / _RELATIONS_THAT_HALVE))
+    most = max(equal_share(map(len, members.values()), room), _FEWEST_ROWS)
+    sources, stands_for = {}, {}
+    for name, indices in members.items():
+        # Sampled apart, rows with and without an alert give the clean rate of the whole class exactly.
+        strata = alerts(indices).astype(int)
+        caps = np.ceil(np.bincount(strata) * most / len(strata)).astype(int)
+        kept, stands_for[name] = weighted_sample(strata, caps, random.random(len(strata)), weights[indices])
+        sources[name] = indices[kept]
     rows = {name: flows.take(indices).to_array(schema) for name, indices in sources.items()}
     known = random.permutation(_observed(donors, donors.benign))[:_DONOR_ROWS]
     pool = Donors.among(target, donors.take(known).to_array(schema), known, np.concatenate([*rows.values()]))
     auditor = Auditor(target, provable, schema, threat_model, pool)
-    weights = flows.tags["weight"].to_numpy()
-    available = {name: round(weights[indices].sum(dtype=float)) for name, indices in members.items()}
 
     per_class, evasive = {}, []
     with open_executor() as threads, progress.task("Auditing", len(members)) as advance:
         jobs = [
-            threads.submit(auditor.audit, name, rows[name], sources[name], available[name], stream)
+            threads.submit(auditor.audit, name, rows[name], sources[name], stands_for[name], stream)
             for name, stream in zip(members, random.spawn(len(members)), strict=True)
         ]
         for name, job in zip(members, jobs, strict=True):
@@ -77,8 +91,6 @@ def audit_target(
             advance(1)
 
     benign = _observed(flows, flows.benign)
-    batches = (benign[start : start + _BATCH] for start in range(0, len(benign), _BATCH))
-    alarms = sum(int(target.alerts(flows.take(part).to_array(schema), part).sum()) for part in batches)
     notes = []
     if sampled := [name for name in members if len(members[name]) > most]:
         notes.append(f"Audited a random {most:,} rows of each larger class: {', '.join(sampled)}.")
@@ -91,7 +103,7 @@ def audit_target(
         threat_model,
         seed,
         {},
-        proportion(alarms, len(benign)),
+        weighted_proportion(alerts(benign), weights[benign]),
         _overall(list(per_class.values())),
         per_class,
         tuple(notes),
@@ -101,13 +113,6 @@ def audit_target(
 
 def _observed(flows: Flows, name: str) -> np.ndarray:
     return np.flatnonzero(flows.is_class(name) & (flows.tags["origin"] == "observed").to_numpy())
-
-
-def _rows_per_class(sizes: list[int], schema: Schema) -> int:
-    """The largest cap that keeps to the total, so that small classes are audited whole."""
-    total = _ROWS / (1 + len(schema.relations) / _RELATIONS_THAT_HALVE)
-    caps = np.arange(100, _ROWS + 1, 100)
-    return int(max(caps[np.minimum.outer(caps, sizes).sum(axis=1) <= total], default=caps[0]))
 
 
 def _overall(classes: list[ClassFindings]) -> RobustRecall:

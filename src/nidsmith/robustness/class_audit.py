@@ -33,7 +33,12 @@ class Auditor:
     donors: Donors
 
     def audit(
-        self, attack: str, rows: np.ndarray, sources: np.ndarray, available: int, random: np.random.Generator
+        self,
+        attack: str,
+        rows: np.ndarray,
+        sources: np.ndarray,
+        weights: np.ndarray,
+        random: np.random.Generator,
     ) -> tuple[ClassFindings, np.ndarray, np.ndarray]:
         """The findings, the evasive rows, and the sources of those."""
         room = PerturbationSet.of(self.schema, self.threat_model, attack, rows)
@@ -52,31 +57,35 @@ class Auditor:
         worst = room.rows.copy()
         worst[searched] = trial.best
 
-        def detected_without(evaded: int) -> float:
-            return float((clean.sum() - evaded) / len(room))
+        def share(rows: np.ndarray) -> float:
+            return float(weights[rows].sum() / weights.sum())
+
+        def detected_without(evaded: np.ndarray) -> float:
+            return share(np.setdiff1d(np.flatnonzero(clean), evaded))
 
         def named(rows: np.ndarray) -> float | None:
             names = self.target.names(rows, sources)
-            return None if names is None else float(np.mean(names == attack))
+            return None if names is None else share(names == attack)
 
         uses = needed.sum(axis=0)
         findings = ClassFindings(
             rows=len(room),
-            clean=float(clean.mean()),
-            survived=float(survived.mean()),
-            proved=None if self.provable is None else float(proved.mean()),
-            called_normal=float(np.mean(~survived)),
-            evasion_increase_rate=len(fallen) / max(int(clean.sum()), 1),
-            available_rows=available,
+            clean=share(clean),
+            survived=share(survived),
+            proved=None if self.provable is None else share(proved),
+            called_normal=share(~survived),
+            evasion_increase_rate=share(fallen) / (share(clean) or 1),
+            available_rows=round(weights.sum()),
             named_clean=named(room.rows),
             named_evaded=named(worst),
             queries=int(trial.queries.sum()),
-            by_search={name: detected_without(count) for name, count in outcome.evaded_by.items()},
+            by_search={name: detected_without(searched[mask]) for name, mask in outcome.evaded_by.items()},
             by_budget={
-                b: detected_without(n) for b, n in self._by_budget(attack, room, trial, random).items()
+                b: detected_without(fallen[own])
+                for b, own in self._by_budget(attack, room, trial, random).items()
             },
-            by_features_set={k: detected_without((needed.sum(axis=1) <= k).sum()) for k in _FEATURE_COUNTS},
-            by_queries={k: detected_without((trial.queries[trial.evaded] <= k).sum()) for k in _QUERY_COUNTS},
+            by_features_set={k: detected_without(fallen[needed.sum(axis=1) <= k]) for k in _FEATURE_COUNTS},
+            by_queries={k: detected_without(fallen[trial.queries[trial.evaded] <= k]) for k in _QUERY_COUNTS},
             leans_on={
                 self.schema.names[trial.features[column]]: float(uses[column] / len(fallen))
                 for column in np.argsort(-uses, kind="stable")
@@ -94,16 +103,17 @@ class Auditor:
 
     def _by_budget(
         self, attack: str, room: PerturbationSet, trial: SearchState, random: np.random.Generator
-    ) -> dict[float, int]:
-        """How many rows fall at each budget. Empty if the threat model sets no finite amount."""
+    ) -> dict[float, np.ndarray]:
+        """Which of the evasive rows fall at each budget. Empty if no amount is finite."""
         half = PerturbationSet.of(self.schema, self.threat_model, attack, room.rows, 0.5)
         if np.array_equal([half.low, half.high], [room.low, room.high], equal_nan=True):
             return {}
-        fallen = {1.0: int(trial.evaded.sum())}
+        left = np.arange(trial.evaded.sum())
+        fallen = {1.0: left}
         for budget in _SMALLER_BUDGETS:
             smaller = PerturbationSet.of(
                 self.schema, self.threat_model, attack, trial.room.rows[trial.evaded], budget
             )
             trial = search_again(trial, smaller, random)
-            fallen[budget] = int(trial.evaded.sum())
+            fallen[budget] = left = left[trial.evaded]
         return dict(sorted(fallen.items()))

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from nidsmith.schema.learning import learn_relations
 from nidsmith.schema.validity import breaks
 from nidsmith.table.flows import Flows
+from nidsmith.table.sampling import equal_share, weighted_sample, weights_of
 
 MAX_ROWS = 20_000
 # Meters err on a few rows. A relation that fails on more than this does not describe the table.
@@ -36,8 +36,8 @@ def with_relations(flows: Flows) -> Flows:
 
 
 def _even_sample(flows: Flows) -> Flows:
-    """In random order. Rows are taken from each class in turn, so that a rare class has its say."""
-    rng = np.random.default_rng(0)
-    order = rng.permutation(len(flows))
-    turn = flows.tags.select("class")[order].select(pl.int_range(pl.len()).over("class")).to_series()
-    return flows.take(rng.permutation(order[np.argsort(turn.to_numpy(), kind="stable")[:MAX_ROWS]]))
+    """In random order, with an even share for each class, so that a rare class has its say."""
+    random, classes = np.random.default_rng(0), flows.classes.fill_null("").rank("dense").to_numpy()
+    cap = equal_share(np.bincount(classes), MAX_ROWS)
+    kept, _ = weighted_sample(classes, cap, random.random(len(flows)), weights_of(flows))
+    return flows.take(random.permutation(kept))

@@ -40,8 +40,8 @@ def guarded_groups(examples: Examples, threat_model: ThreatModel) -> dict[str, l
 
 def fit_guard(threat_model: ThreatModel, labels: list[int], examples: Examples, seed: int) -> TreeEnsemble:
     random, schema = np.random.default_rng(seed), examples.schema
-    attacks = examples.take(sample_of(examples.labels, labels, _ATTACK_ROWS, random))
-    benign = examples.take(sample_of(examples.labels, [0], _BENIGN_ROWS, random)).rows
+    attacks = examples.sample([_ATTACK_ROWS * (k in labels) for k in range(len(examples.classes))], random)
+    benign = examples.sample([_BENIGN_ROWS] + [0] * len(examples.classes), random).rows
     room = PerturbationSet.of(schema, threat_model, examples.classes[labels[0]], attacks.rows)
     low, high = _corners(room)
     frozen, moving = np.array([schema.index[name] for name in room.frozen], int), room.movable
@@ -53,7 +53,7 @@ def fit_guard(threat_model: ThreatModel, labels: list[int], examples: Examples, 
     columns = np.concatenate([frozen, rising, falling])
     odd = _odd_rows(benign[:, columns], len(frozen), random)
     corners = np.hstack([attacks.rows[:, frozen], low[:, rising], high[:, falling]])
-    balance = np.sqrt(len(benign) / np.bincount(attacks.labels)[attacks.labels])
+    balance = attacks.weights_against(len(benign))
     trees = boost_trees(
         np.concatenate([benign[:, columns], corners, odd]),
         np.repeat([0, 1], [len(benign), len(corners) + len(odd)]),
@@ -79,13 +79,3 @@ def _odd_rows(benign: np.ndarray, frozen_columns: int, random: np.random.Generat
         replaced = random.random(len(odd)) < _ODD_CELLS
         column[replaced] = random.choice(np.unique(column), replaced.sum())
     return odd
-
-
-def sample_of(
-    all_labels: np.ndarray, labels: list[int], most: int, random: np.random.Generator
-) -> np.ndarray:
-    """A mask of at most `most` rows of each of these classes."""
-    mask = np.zeros(len(all_labels), bool)
-    for label in labels:
-        mask[random.permutation(np.flatnonzero(all_labels == label))[:most]] = True
-    return mask

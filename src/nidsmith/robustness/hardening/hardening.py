@@ -1,19 +1,25 @@
 """Hardening adds heads to a model. The main head stays, and all share one false-alarm budget."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from nidsmith import progress
+from nidsmith.detectors.examples import Examples
 from nidsmith.detectors.training import HeadPlan, ModelBuilder
 from nidsmith.errors import InputError
 from nidsmith.executors import open_executor
 from nidsmith.model.model import Model
 from nidsmith.model.scorer import Scorer
+from nidsmith.model.trees import TreeEnsemble
 from nidsmith.robustness.hardening.guards import fit_guard, guarded_groups
 from nidsmith.robustness.hardening.retraining import ROUNDS, AdversarialTraining, retrain
 from nidsmith.robustness.perturbations import PerturbationSet
+from nidsmith.robustness.proof.boxes import Boxes
 from nidsmith.robustness.proof.proof import prove
+from nidsmith.robustness.proof.tree_bounds import least_log_odds
 from nidsmith.schema.threat import ThreatModel
 
 # A further head takes false alarms from the others, so it must add this much detection to the mean class.
@@ -23,19 +29,19 @@ _TIGHT_SHARE, _LEAST_WEIGHT = 0.1, 0.25
 _STEADY_ROWS = 50
 
 
-def harden_draft(draft: ModelBuilder, threat_model: ThreatModel, seed: int) -> Model:
+def hardened_model(builder: ModelBuilder, threat_model: ThreatModel, seed: int) -> Model:
     """Add guards, and a head from adversarial training if it helps them on validation rows.
 
     The model's provenance says what was done. Judge the result by an audit on other rows.
     """
-    if not draft.examples.labels.any():
+    if not builder.examples.labels.any():
         raise InputError(
-            f"{draft.flows.source} has no attack rows, and hardening learns from them. Add some."
+            f"{builder.flows.source} has no attack rows, and hardening learns from them. Add some."
         )
-    groups, random = guarded_groups(draft.examples, threat_model), np.random.default_rng(seed)
+    groups, random = guarded_groups(builder.examples, threat_model), np.random.default_rng(seed)
     fits = [partial(fit_guard, threat_model, labels) for labels in groups.values()]
-    training, validation = draft.examples.take(draft.folds != 0), draft.examples.take(draft.folds == 0)
-    sparring = AdversarialTraining(draft.finish(), threat_model, training, validation)
+    training, validation = builder.validation.training(0), builder.validation.validation(0)
+    sparring = AdversarialTraining(builder.finish(), threat_model, training, validation)
     with progress.task("Hardening"), open_executor() as threads:
         guards = list(threads.map(lambda fit: fit(training, seed), fits))
         rooms = sparring.rooms(validation, random)
@@ -44,11 +50,23 @@ def harden_draft(draft: ModelBuilder, threat_model: ThreatModel, seed: int) -> M
         )
         plans = [HeadPlan(name, "guard", fit, w) for name, fit, w in zip(groups, fits, weights, strict=True)]
         retrained, outcome = _try_retraining(sparring, guards, list(rooms.values()), seed, random)
-        draft = draft.with_heads(*plans, *retrained)
+        builder = builder.with_heads(*plans, *retrained)
     added = f"{len(plans)} provable guard{'' if len(plans) == 1 else 's'}"
-    return draft.with_step(
-        f"Hardened for the threat model {threat_model.name!r} with {added}. {outcome}"
-    ).finish()
+    return builder.with_step(
+        f"Hardened for the threat model {threat_model.name!r}, with {added} on offer. {outcome}"
+    ).finish(partial(_least_scores, threat_model))
+
+
+def _least_scores(threat_model: ThreatModel, scorers: Sequence[Scorer], attacks: Examples) -> np.ndarray:
+    least = np.full((len(scorers), len(attacks)), -np.inf)
+    for label in np.unique(attacks.labels):
+        own = attacks.labels == label
+        allowed = PerturbationSet.of(attacks.schema, threat_model, attacks.classes[label], attacks.rows[own])
+        boxes = Boxes.around(allowed)
+        for row, scorer in zip(least, scorers, strict=True):
+            if isinstance(scorer, TreeEnsemble):
+                row[own] = least_log_odds(scorer, boxes)[0]
+    return least
 
 
 def _mean_share(counts: list[int], rooms: list[PerturbationSet]) -> float:
@@ -94,7 +112,7 @@ def _try_retraining(
     plan, scorer, added = retrain(sparring, seed, random)
     after = evaded([*guards, scorer])
     kept = after <= before - _WORTHWHILE
-    return [plan] * kept, (
+    return [replace(plan, merit=before - after)] * kept, (
         f"With a head from {ROUNDS} rounds of adversarial training on {added:,} evasive rows, {after:.1%} of "
         f"validation rows evaded, against {before:.1%} without, so it was {'kept' if kept else 'left out'}."
     )

@@ -13,7 +13,6 @@ from nidsmith.executors import open_executor
 from nidsmith.model.calibration import set_thresholds
 from nidsmith.model.model import Head, Model
 from nidsmith.model.scorer import Scorer
-from nidsmith.robustness.hardening.guards import sample_of
 from nidsmith.robustness.perturbations import PerturbationSet
 from nidsmith.robustness.searches.searching import run_searches
 from nidsmith.robustness.searches.state import Donors
@@ -47,9 +46,7 @@ class AdversarialTraining:
     def rooms(self, examples: Examples, random: np.random.Generator) -> dict[int, PerturbationSet]:
         """A sample of each attack class, by label."""
         labels = np.unique(examples.labels[examples.labels > 0]).tolist()
-        sample = examples.take(
-            sample_of(examples.labels, labels, _SEARCHED_ROWS // max(len(labels), 1), random)
-        )
+        sample = examples.sample(_SEARCHED_ROWS // max(len(labels), 1), random)
         return {
             k: PerturbationSet.of(
                 examples.schema, self.threat_model, examples.classes[k], sample.rows[sample.labels == k]
@@ -65,10 +62,9 @@ class AdversarialTraining:
             return list(threads.map(partial(self._search, model), rooms, random.spawn(len(rooms))))
 
     def _search(self, model: Model, room: PerturbationSet, random: np.random.Generator) -> np.ndarray:
-        target, known = ModelTarget(model), sample_of(self.training.labels, [0], _DONOR_ROWS, random)
-        donors = Donors.among(
-            target, self.training.rows[known].astype(float), np.flatnonzero(known), room.rows
-        )
+        target, known = ModelTarget(model), random.permutation(np.flatnonzero(self.training.labels == 0))
+        known = known[:_DONOR_ROWS]
+        donors = Donors.among(target, self.training.rows[known].astype(float), known, room.rows)
         alerts = model.margins(room.rows) > 0
         indices = np.flatnonzero(alerts)
         trial = run_searches(target, room.take(indices), indices, donors, random).trial
@@ -92,8 +88,6 @@ def retrain(
 
 def _fit(evasive: np.ndarray, labels: np.ndarray, examples: Examples, seed: int) -> Scorer:
     random = np.random.default_rng(seed)
-    kept = sample_of(examples.labels, list(range(1, len(examples.classes))), _ATTACK_ROWS, random)
-    kept |= sample_of(examples.labels, [0], _BENIGN_ROWS, random)
-    both = examples.take(kept).plus(evasive, labels, np.ones(len(labels)))
-    counts = np.bincount(both.labels)
-    return boost_trees(both.rows, both.labels > 0, np.sqrt(counts[0] / counts[both.labels]), seed, rounds=100)
+    kept = examples.sample([_BENIGN_ROWS] + [_ATTACK_ROWS] * len(examples.classes), random)
+    both = kept.plus(evasive, labels, np.ones(len(labels)))
+    return boost_trees(both.rows, both.labels > 0, both.weights_against((both.labels == 0).sum()), seed, 100)

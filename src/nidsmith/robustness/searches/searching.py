@@ -16,10 +16,10 @@ _BRIEF_ROUNDS = 6
 
 @dataclass(frozen=True, eq=False)
 class SearchOutcome:
-    """`trial` holds the worst case of each row. `evaded_by` counts the rows that fell to each search."""
+    """`trial` holds the worst case of each row. `evaded_by` marks the rows that fell to each search."""
 
     trial: SearchState
-    evaded_by: dict[str, int]
+    evaded_by: dict[str, np.ndarray]
 
 
 def run_searches(
@@ -30,10 +30,10 @@ def run_searches(
     for name, search in OPENING_SEARCHES.items():
         trial = SearchState(target, room, sources, donors)
         search(trial, random)
-        evaded_by[name] = int(trial.evaded.sum())
+        evaded_by[name] = trial.evaded.copy()
         worst.adopt(trial)
     guided.search(worst, random)
-    return SearchOutcome(worst, evaded_by | {"guided": int(worst.evaded.sum())})
+    return SearchOutcome(worst, evaded_by | {"guided": worst.evaded.copy()})
 
 
 def search_briefly(trial: SearchState, random: np.random.Generator) -> None:
