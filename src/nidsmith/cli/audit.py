@@ -4,7 +4,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from nidsmith.cli import options
-from nidsmith.cli.console import show
 
 SaveRows = Annotated[
     Path | None,
@@ -20,8 +19,6 @@ def command(
     threat_model: options.ThreatModel = None,
     save_rows: SaveRows = None,
     seed: options.Seed = 0,
-    config: options.Config = None,
-    as_json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Measure how easily a model is evaded, and what is proved.
@@ -33,14 +30,3 @@ def command(
     Example:
       nidsmith audit model.nids next-week.csv --save-rows evasive.csv
     """
-    from nidsmith.commands.audit import audit
-
-    result = audit(
-        model,
-        data,
-        threat_model=threat_model,
-        save_rows=save_rows,
-        seed=seed,
-        **reading,
-    )
-    show(result, as_json)

@@ -1,17 +1,11 @@
 """--config: a file whose keys are a command's long options."""
 
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Any
 
 from typer import Context
 
 from nidsmith.errors import InputError
-from nidsmith.files import refuse_overwrite
 from nidsmith.records import read_settings
-
-_OUTPUT_OPTIONS = ("out", "save_rows", "save_schema")
 
 
 def apply_config(context: Context, path: Path) -> None:
@@ -36,15 +30,3 @@ def apply_config(context: Context, path: Path) -> None:
         texts = [str(item) for item in values]
         defaults[str(option.name)] = texts if option.multiple else texts[0]
     context.default_map = defaults
-
-
-def sparing_the_config(command: Callable[..., None]) -> Callable[..., None]:
-    """The library guards its own inputs against being overwritten, but never sees this one."""
-
-    @wraps(command)
-    def guarded(**options: Any) -> None:
-        for name in _OUTPUT_OPTIONS:
-            refuse_overwrite(options.get(name), [options.get("config")])
-        command(**options)
-
-    return guarded

@@ -3,7 +3,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from nidsmith.cli import options
-from nidsmith.cli.console import show
 
 FalseAlarms = Annotated[
     float | None,
@@ -19,8 +18,6 @@ def command(
     false_alarms: FalseAlarms = None,
     split: options.Split = None,
     seed: options.Seed = 0,
-    config: options.Config = None,
-    as_json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Make a model hold against evasion, within its false-alarm budget.
@@ -31,16 +28,3 @@ def command(
     Example:
       nidsmith harden model.nids flows.csv --out hardened.nids
     """
-    from nidsmith.commands.harden import harden
-
-    result = harden(
-        model,
-        data,
-        out,
-        threat_model=threat_model,
-        false_alarms=false_alarms,
-        split=split,
-        seed=seed,
-        **reading,
-    )
-    show(result, as_json)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from nidsmith.cli import options
-from nidsmith.cli.console import show
 
 SaveSchema = Annotated[
     Path | None,
@@ -21,8 +20,6 @@ SaveSchema = Annotated[
 def command(
     data: options.Data,
     save_schema: SaveSchema = None,
-    as_json: options.Json = False,
-    config: options.Config = None,
     **reading: Any,
 ) -> None:
     """Show a table's format, classes, faults and leaks.
@@ -34,6 +31,3 @@ def command(
     Example:
       nidsmith inspect flows.csv --save-schema schema.toml
     """
-    from nidsmith.commands.inspect import inspect
-
-    show(inspect(data, save_schema=save_schema, **reading), as_json)

@@ -3,9 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nidsmith.cli.console import show
 from nidsmith.cli.flows import Meter, TableOut
-from nidsmith.cli.options import Config, Encoding, Json, SchemaFile
+from nidsmith.cli.options import Encoding, SchemaFile
 
 
 def command(
@@ -17,8 +16,6 @@ def command(
     meter: Meter = "corrected",
     schema: SchemaFile = None,
     encoding: Encoding = None,
-    as_json: Json = False,
-    config: Config = None,
 ) -> None:
     """Label flows by their addresses, ports and times.
 
@@ -35,6 +32,3 @@ def command(
       start = 2025-03-03T09:00:00Z
       end = 2025-03-03T09:30:00Z
     """
-    from nidsmith.commands.label import label
-
-    show(label(inputs, rules, out, meter=meter, schema=schema, encoding=encoding), as_json)

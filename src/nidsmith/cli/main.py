@@ -3,14 +3,12 @@
 import gc
 import io
 import sys
-from importlib import import_module
 
 import typer
 
 from nidsmith import progress
-from nidsmith.cli.config import sparing_the_config
 from nidsmith.cli.console import ProgressDisplay, say
-from nidsmith.cli.options import with_reading_options
+from nidsmith.cli.dispatch import command_named
 from nidsmith.errors import NidsmithError
 
 # Each is a module of this package with a function `command`, which imports the library only when it runs.
@@ -41,7 +39,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for name in COMMANDS:
-    app.command(name)(sparing_the_config(with_reading_options(import_module(f"nidsmith.cli.{name}").command)))
+    app.command(name)(command_named(name))
 
 
 def main(arguments: list[str] | None = None) -> None:

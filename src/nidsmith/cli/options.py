@@ -1,7 +1,5 @@
 """Arguments and options that several commands share."""
 
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +27,7 @@ SchemaFile = Annotated[
 Encoding = Annotated[
     str | None, Option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as windows-1252.")
 ]
-_READING = {"label": Label, "benign": Benign, "schema": SchemaFile, "encoding": Encoding}
+READING = {"label": Label, "benign": Benign, "schema": SchemaFile, "encoding": Encoding}
 
 Seed = Annotated[
     int, Option("--seed", min=0, max=2**31 - 1, metavar="N", help="The same seed gives the same result.")
@@ -81,15 +79,3 @@ Config = Annotated[
         callback=_load_config,
     ),
 ]
-
-
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Spell out a command's `**reading` as the options that say how to read labelled flows."""
-    signature = inspect.signature(command)
-    *own, last = signature.parameters.values()
-    if last.name == "reading":
-        own += [
-            inspect.Parameter(k, last.KEYWORD_ONLY, default=None, annotation=v) for k, v in _READING.items()
-        ]
-        command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
-    return command

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from nidsmith.cli import options
-from nidsmith.cli.console import show
 
 
 def command(
@@ -20,8 +19,6 @@ def command(
     threat_model: options.ThreatModel = None,
     split: options.Split = None,
     seed: options.Seed = 0,
-    config: options.Config = None,
-    as_json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Split, train, augment, audit, harden and report.
@@ -32,19 +29,3 @@ def command(
     Example:
       nidsmith run flows.csv --false-alarms 0.002 --out results
     """
-    from nidsmith.commands.run import run
-
-    result = run(
-        data,
-        out,
-        test=test or None,
-        detector=detector,
-        augment=augment,
-        false_alarms=false_alarms,
-        benign_share=benign_share,
-        threat_model=threat_model,
-        split=split,
-        seed=seed,
-        **reading,
-    )
-    show(result, as_json)

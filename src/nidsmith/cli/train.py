@@ -1,7 +1,6 @@
 from typing import Any
 
 from nidsmith.cli import options
-from nidsmith.cli.console import show
 
 
 def command(
@@ -13,8 +12,6 @@ def command(
     benign_share: options.BenignShare = None,
     split: options.Split = None,
     seed: options.Seed = 0,
-    config: options.Config = None,
-    as_json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Train a detector on labelled flows.
@@ -25,17 +22,3 @@ def command(
     Example:
       nidsmith train flows.csv --false-alarms 0.002 --out model.nids
     """
-    from nidsmith.commands.train import train
-
-    result = train(
-        data,
-        out,
-        detector=detector,
-        augment=augment,
-        false_alarms=false_alarms,
-        benign_share=benign_share,
-        split=split,
-        seed=seed,
-        **reading,
-    )
-    show(result, as_json)
