@@ -13,7 +13,7 @@ from nidsmith.evaluation.confidence import Estimate, proportion
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
-from nidsmith.model.calibration import recalibrate
+from nidsmith.model.calibration import recalibrate, shared_for_elsewhere
 from nidsmith.model.drift import DriftMonitor
 from nidsmith.model.file import load_model, save_model
 from nidsmith.model.model import Model
@@ -77,13 +77,16 @@ def calibrate(
     if not len(flows):
         raise InputError(" ".join([f"{flows.source} has no new benign rows.", *notes, "Give other traffic."]))
     rows = before.encode(flows)
-    after = recalibrate(before, rows, false_alarms or before.provenance.calibration.false_alarms)
     monitor = DriftMonitor(before.baseline, before.schema.names)
     monitor.update(rows, np.zeros(len(rows), bool))
+    moved = before
     if monitor.drift().drifted:
+        moved = replace(before, heads=shared_for_elsewhere(before.heads))
         notes.append(
-            "This traffic is far from the model's earlier benign rows. Training on it may detect more."
+            "This traffic is far from the model's earlier benign rows. Training with it as --network may "
+            "detect more."
         )
+    after = recalibrate(moved, rows, false_alarms or before.provenance.calibration.false_alarms)
     if out is not None:
         save_model(after, out)
     calibration = after.provenance.calibration

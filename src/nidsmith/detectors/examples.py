@@ -1,6 +1,6 @@
 """Training rows as the arrays that detectors are fitted on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,6 +38,13 @@ class Examples:
             labels=self.labels[indices],
             weights=self.weights[indices],
             observed=self.observed[indices],
+        )
+
+    def select(self, names: Collection[str]) -> "Examples":
+        """With these features alone, in the schema's order."""
+        schema = self.schema.select(names)
+        return replace(
+            self, schema=schema, rows=self.rows.T[[self.schema.index[name] for name in schema.names]].T
         )
 
     def sample(self, caps: int | Sequence[int], random: np.random.Generator) -> "Examples":

@@ -21,6 +21,7 @@ class HeadSelection:
 
     The heads after the first divide what it leaves in proportion to their `needs`. A head's `merit` is the
     detection that it is assumed to add where these rows cannot show it, as on attacks that they lack.
+    The heads in `required` stay whatever they earn.
     """
 
     benign: np.ndarray
@@ -31,6 +32,7 @@ class HeadSelection:
     needs: np.ndarray
     merits: np.ndarray
     false_alarms: float
+    required: frozenset[int] = frozenset()
 
     def shares(self) -> np.ndarray:
         """A share for each head, which is 0 if the head is left out. The first always stays."""
@@ -67,6 +69,6 @@ class HeadSelection:
             return max(values), (choices or [alone])[np.argmax(values)], others
 
         path = [best_with(frozenset(range(1, heads)))]
-        while others := path[-1][2]:
-            path.append(max((best_with(others - {head}) for head in others), key=lambda step: step[0]))
+        while optional := (others := path[-1][2]) - self.required:
+            path.append(max((best_with(others - {head}) for head in optional), key=lambda step: step[0]))
         return max(path, key=lambda step: step[0])[1]

@@ -11,7 +11,7 @@ from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.detectors.head_selection import HeadSelection
 from nidsmith.detectors.registry import Fit, learner
 from nidsmith.executors import open_executor
-from nidsmith.model.calibration import set_thresholds
+from nidsmith.model.calibration import set_thresholds, shared_for_elsewhere
 from nidsmith.model.drift import Baseline
 from nidsmith.model.model import Head, HeadRole, Model, attack_scores
 from nidsmith.model.provenance import Provenance, library_versions
@@ -20,9 +20,9 @@ from nidsmith.model.settings import TrainingSettings
 from nidsmith.model.thresholds import class_margin
 from nidsmith.phrases import listing
 from nidsmith.table.arrays import with_categories
-from nidsmith.table.flows import Flows
+from nidsmith.table.flows import Flows, concat
 from nidsmith.table.keys import fingerprint, row_keys
-from nidsmith.table.labelled import require_trainable
+from nidsmith.table.labelled import require_labelled, require_trainable
 from nidsmith.table.sampling import weighted_sample
 from nidsmith.table.splits import assign_folds
 
@@ -67,19 +67,25 @@ class ModelBuilder:
     steps: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, flows: Flows, settings: TrainingSettings) -> "ModelBuilder":
-        """With no head yet. Made-up rows among `flows` are fitted on, but set no threshold."""
-        flows = require_trainable(flows)
+    def of(cls, flows: Flows, settings: TrainingSettings, network: Flows | None = None) -> "ModelBuilder":
+        """With no head yet. Made-up rows among `flows` are fitted on, but set no threshold.
+
+        The benign rows of another `network` join them, and set the thresholds alone.
+        """
+        sides = [require_labelled(flows), *([network] if network else [])]
+        flows = require_trainable(concat(sides))
         real, schema = flows.observed(), with_categories(flows.schema, flows.features)
         examples = examples_from(real, schema, tuple(flows.class_counts()))
-        validation = CrossValidation(examples, _folds(real, settings), settings.seed, settings.class_weights)
+        folds = _folds([side.observed() for side in sides], settings)
+        validation = CrossValidation(examples, folds, settings.seed, settings.class_weights)
         if len(real) < len(flows):
             made = flows.take((flows.tags["origin"] != "observed").to_numpy())
             # At full strength against fewer real rows, they would raise every held-out score.
             validation = validation.with_made_up(
                 lambda seen: made.take(np.random.default_rng(seen.sum()).random(len(made)) < seen.mean())
             )
-        return cls(real, settings, validation)
+        own = np.arange(len(real)) >= len(real) - len(network) if network else None
+        return cls(real, settings, validation, threshold_rows=own)
 
     @property
     def examples(self) -> Examples:
@@ -89,14 +95,20 @@ class ModelBuilder:
         """With rows that heads are fitted on from here on."""
         return replace(self, validation=self.validation.with_made_up(make))
 
-    def with_detector(self) -> "ModelBuilder":
-        """With the main head and the namer or, if all rows are benign, a novelty head."""
+    def with_detector(self, also_named: Examples | None = None) -> "ModelBuilder":
+        """With the main head and the namer or, if all rows are benign, a novelty head.
+
+        The namer also learns from `also_named`: made-up attacks that only another head will find.
+        """
         if len(self.examples.classes) == 1:
             return self.with_heads(NOVELTY)
         chosen = learner(self.settings)
         fit_namer = chosen.fit_namer if len(self.examples.classes) > 2 else None
         with open_executor() as pool:
-            naming = fit_namer and pool.submit(fit_namer, self.validation.training(), self.settings.seed)
+            named = self.validation.training()
+            if also_named:
+                named = named.plus(also_named.rows, also_named.labels, also_named.weights)
+            naming = fit_namer and pool.submit(fit_namer, named, self.settings.seed)
             builder = self.with_heads(HeadPlan("main", "main", chosen.fit))
             builder = replace(builder, namer=naming.result() if naming else None)
         if self.settings.benign_share is None:
@@ -124,6 +136,7 @@ class ModelBuilder:
             for (plan, fit), share in zip(self.heads.items(), shares, strict=True)
         ]
         heads = tuple(head for head in offered if head.share)
+        heads = heads if self.threshold_rows is None else shared_for_elsewhere(heads)
         heads, calibration = set_thresholds(heads, scores[shares > 0][:, benign], self.settings.false_alarms)
         left_out = listing(repr(head.name) for head in offered if not head.share)
         step = (
@@ -179,6 +192,7 @@ class ModelBuilder:
             np.array([plan.need for plan in self.heads]),
             np.array([plan.merit for plan in self.heads]),
             self.settings.false_alarms,
+            frozenset(index for index, plan in enumerate(self.heads) if plan.role == "travelling"),
         ).shares()
 
     def _class_margins(self, margins: np.ndarray, used: np.ndarray) -> tuple[float, ...]:
@@ -203,11 +217,15 @@ def held_out_names(validation: CrossValidation, main: CrossFit, fit_namer: Fit |
     return 1 + attack_scores(None, validation.examples.rows, main.held_out, everyone).argmax(axis=1)
 
 
-def _folds(flows: Flows, settings: TrainingSettings) -> np.ndarray:
-    """A large table is fitted twice instead of five times, unless single classes need thresholds too."""
-    folds = assign_folds(flows, FOLDS, settings.seed)
-    alarms = (flows.is_class(flows.benign) & (folds == 0)).sum() * settings.false_alarms
-    is_ample = len(flows) >= _MANY_ROWS and alarms >= _AMPLE_ALARMS and settings.benign_share is None
+def _folds(sides: list[Flows], settings: TrainingSettings) -> np.ndarray:
+    """Each network is divided apart. The last sets the thresholds.
+
+    A large table is fitted twice instead of five times, unless single classes need thresholds too.
+    """
+    parts = [assign_folds(side, FOLDS, settings.seed) for side in sides]
+    alarms = (sides[-1].is_class(sides[-1].benign) & (parts[-1] == 0)).sum() * settings.false_alarms
+    folds = np.concatenate(parts)
+    is_ample = len(folds) >= _MANY_ROWS and alarms >= _AMPLE_ALARMS and settings.benign_share is None
     return np.where(folds > 0, -1, folds) if is_ample else folds
 
 

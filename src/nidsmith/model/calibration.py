@@ -9,6 +9,21 @@ from nidsmith.model.model import Head, Model
 from nidsmith.model.provenance import Calibration
 from nidsmith.model.thresholds import shared_thresholds
 
+# Away from the network where its attacks were recorded, the other heads find little.
+_TRAVELLING_SHARE = 0.85
+
+
+def shared_for_elsewhere(heads: tuple[Head, ...]) -> tuple[Head, ...]:
+    """With most of the budget for the travelling head, if there is one."""
+    others = sum(head.share for head in heads if head.role != "travelling")
+    if all(head.role != "travelling" for head in heads):
+        return heads
+    rest = (1 - _TRAVELLING_SHARE) / others
+    return tuple(
+        replace(head, share=_TRAVELLING_SHARE if head.role == "travelling" else head.share * rest)
+        for head in heads
+    )
+
 
 def set_thresholds(
     heads: tuple[Head, ...], benign_scores: np.ndarray, false_alarms: float

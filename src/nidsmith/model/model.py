@@ -13,15 +13,16 @@ from nidsmith.table.flows import Flows
 from nidsmith.table.keys import row_keys
 
 UNKNOWN_CLASS = "Unknown"
-HeadRole = Literal["main", "guard", "novelty"]
+HeadRole = Literal["main", "travelling", "guard", "novelty"]
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
     """One reason to alert: a scorer of attack log-odds, and the threshold that it must exceed.
 
-    The main head learns from all features, a guard is added by hardening, and a novelty head knows benign
-    rows only. `share` is the head's part of the false-alarm budget.
+    The main head learns from all features, a travelling head from those that hold on other networks, a guard
+    is added by hardening, and a novelty head knows benign rows only. `share` is the head's part of the
+    false-alarm budget.
     """
 
     name: str

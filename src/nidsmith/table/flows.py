@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,8 @@ from nidsmith.schema.schema import Schema
 from nidsmith.table.arrays import to_array, to_frame, with_categories
 from nidsmith.table.layout import Layout
 
-Origin = Literal["observed", "synthetic", "perturbed"]
-ORIGIN = pl.Enum(["observed", "synthetic", "perturbed"])
+Origin = Literal["observed", "synthetic", "perturbed", "shifted", "episode"]
+ORIGIN = pl.Enum(get_args(Origin))
 TAGS = pl.Schema(
     {
         "class": pl.String(),
@@ -96,7 +96,7 @@ class Flows:
         return replace(self, features=features, tags=tags, extras=extras, endpoints=ends)
 
     def observed(self) -> "Flows":
-        """Without synthetic and perturbed rows: the only rows that may be measured or set a threshold."""
+        """Without made-up rows: the only rows that may be measured or set a threshold."""
         real = (self.tags["origin"] == "observed").to_numpy()
         return self if real.all() else self.take(real)
 
