@@ -23,6 +23,7 @@ class Packet(NamedTuple):
     payload: int = 0
     header: int = 20
     window: int = 500
+    icmp: tuple = (8, 0)
 
     def reply(self, **changes):
         ends = {"src": self.dst, "dst": self.src, "src_port": self.dst_port, "dst_port": self.src_port}
@@ -36,7 +37,7 @@ def segment(packet):
         return head.ljust(packet.header, b"\0") + bytes(packet.payload)
     if packet.protocol == 17:
         return ports + struct.pack(">H2x", 8 + packet.payload) + bytes(packet.payload)
-    return b"\x08\x00" + bytes(6 + packet.payload)
+    return bytes(packet.icmp) + bytes(6 + packet.payload)
 
 
 def datagram(packet, body=None, protocol=None, fragment=0):
@@ -94,6 +95,6 @@ def metered(content, profile="corrected", chunk=1 << 20, **options):
     """The flows, with their endpoints and times, and the account."""
     meter = Meter(PROFILES[profile], **options)
     parts = [part for at in range(0, len(content), chunk) for part in meter.feed(content[at : at + chunk])]
-    flows = concat([*parts, *meter.finish(), meter.take()])
+    flows = concat([*parts, *meter.finish()])
     ends = flows.endpoints.drop("dst_port", "protocol")
     return flows.features.hstack(ends).with_columns(flows.tags["time"]), meter.account

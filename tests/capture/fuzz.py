@@ -71,7 +71,7 @@ def check(content, rng):
         frames = [
             frame for at in range(0, len(content), size) for frame in meter.feed(content[at : at + size])
         ]
-        frames += [*meter.finish(), meter.take()]
+        frames += meter.finish()
     except InputError:
         return "refused"
     account = meter.account

@@ -55,22 +55,19 @@ def cut(conversation, original):
         if flows:
             so_far, pointer, since = flows[-1]
             age = packet.time - so_far[0].time
-            if original:
-                finished = len(so_far) > 1 and so_far[-1].flags & FIN
-                joins = not finished
-            else:
-                finished = is_finished(so_far)
-                joins = not finished or (packet.time - so_far[-1].time <= 20_000 and handshake != SYN)
-            if joins and age <= 120 * SECOND:
+            pause = packet.time - so_far[-1].time
+            finished = len(so_far) > 1 and so_far[-1].flags & FIN if original else is_finished(so_far)
+            if age <= 120 * SECOND and not (finished and (original or handshake == SYN)):
                 so_far.append(packet)
                 continue
-            if (
-                not finished
-                and age <= 600 * SECOND
-                and handshake != SYN
-                and (original or packet.protocol == 6)
-            ):
-                flows.append(([packet], pointer, since))
+            if finished:
+                remembered = not original and pause <= 120 * SECOND
+            else:
+                lasted = packet.protocol == 17 and age - pause > 60 * SECOND
+                remembered = age <= 600 * SECOND and (original or packet.protocol == 6 or lasted)
+            if remembered and handshake != SYN:
+                if packet.payload or not finished:
+                    flows.append(([packet], pointer, since))
                 continue
         flows.append(([packet], packet.reply() if handshake == SYN | ACK else packet, packet.time))
     return flows

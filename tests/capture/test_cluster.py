@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from capture.test_flow_ends import steady_traffic, write_pieces
 from polars.testing import assert_frame_equal
 
 import nidsmith
@@ -49,6 +50,7 @@ def test_a_cluster_gives_the_local_output_even_when_a_worker_dies(cluster, model
     folder = Path(tmp_path.name, "captures")
     for seed in range(40):
         write_capture(folder / f"{seed:02}.pcap", seed, size=100)
+    write_pieces(folder, ["rotated1", "rotated2", "rotated10"], steady_traffic())
     with distributed.Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, PATIENCE_SECONDS)
         assert_frame_equal(nidsmith.flows(folder, scheduler=address).table, nidsmith.flows(folder).table)

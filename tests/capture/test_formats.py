@@ -15,6 +15,7 @@ WRAPPINGS = {
     "qinq": (1, lambda ip: ethernet(ip, b"\x88\xa8\0\1\x81\x00\0\2")),
     "mpls": (1, lambda ip: bytes(12) + b"\x88\x47\0\1\0\x40\0\2\1\x40" + ip),
     "pppoe": (1, lambda ip: bytes(12) + b"\x88\x64\x11\0\0\1\0\0\0\x21" + ip),
+    "snap": (1, lambda ip: ethernet(ip, b"\0\x94\xaa\xaa\3\0\0\0")),
     "tunnel": (1, lambda ip: ethernet(datagram(Packet(src="1.1.1.1"), ip, 41 if ip[0] >> 4 == 6 else 4))),
     "sll": (113, lambda ip: bytes(2) + ethernet(ip)),
     "sll2": (276, lambda ip: ethernet(ip)[12:14] + bytes(18) + ip),
@@ -62,6 +63,20 @@ def test_simple_and_obsolete_packet_blocks():
     )
     flows, _ = metered(pcapng(TALK[:1]) + simple + obsolete)
     assert flows.select("fwd_packets", "fwd_bytes", "duration").rows() == [(3, 300, 8)]
+
+
+def test_a_capture_without_times_says_so():
+    simple = b"".join(block(3, struct.pack("<I", len(frame)) + frame) for _, frame in TALK)
+    flows, account = metered(pcapng([]) + simple)
+    assert flows["time"].to_list() == flows["end"].to_list() == [None, None]
+    assert "has no times," in account.warnings[0]
+
+
+@pytest.mark.parametrize("declared", [0, 0x24000000], ids=["undeclared", "declared"])
+def test_a_frame_checksum_is_no_padding(declared):
+    frames = framed([Packet(payload=size) for size in (0, 5, 7, 200)])
+    with_checksums = pcap([(time, frame + b"\xde\xad\xbe\xef") for time, frame in frames], 1 | declared)
+    assert_frame_equal(metered(with_checksums, "cic2017")[0], metered(pcap(frames), "cic2017")[0])
 
 
 def with_extension_headers():

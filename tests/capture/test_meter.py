@@ -28,7 +28,7 @@ def unruly_traffic(seed, count=3000):
         1,
         900,
         20_000,
-        20_001,
+        70 * SECOND,
         SECOND,
         SECOND + 1,
         5 * SECOND,
@@ -39,7 +39,7 @@ def unruly_traffic(seed, count=3000):
     flags = [ACK, PSH | ACK, FIN | ACK, RST, SYN, SYN | ACK, None]
     time, talk = EPOCH, talks[0]
     for _ in range(count):
-        time += rng.choices(gaps, [40, 60, 150, 10, 10, 5, 5, 3, 3, 2, 1])[0]
+        time += rng.choices(gaps, [40, 60, 150, 10, 3, 5, 5, 3, 3, 2, 1])[0]
         talk = rng.choice(talks) if rng.random() < 0.1 else talk.reply() if rng.random() < 0.3 else talk
         yield talk._replace(
             time=time,
@@ -86,9 +86,9 @@ def test_chunk_size_changes_nothing(container, chunk):
 
 
 def test_many_flows_pass_through_full_batches_in_order():
-    packets = [Packet(EPOCH + port, src_port=port, flags=RST) for port in range(1, 20_001)]
+    packets = [Packet(EPOCH + port, src_port=port, flags=RST) for port in range(1, 40_001)]
     flows, _ = metered(pcap(framed(packets)))
-    assert flows["src_port"].to_list() == list(range(1, 20_001))
+    assert flows["src_port"].to_list() == list(range(1, 40_001))
 
 
 def test_a_full_table_closes_the_oldest_flows_and_counts_them():

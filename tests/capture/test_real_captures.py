@@ -1,5 +1,6 @@
 """The meter against tshark, the Java meter's output, and the relations of the real datasets."""
 
+import gzip
 import shutil
 import struct
 import subprocess
@@ -11,6 +12,7 @@ from capture.frames import metered, pcap
 
 from nidsmith.capture.profiles import PROFILES
 from nidsmith.io.columns.cic_layout import cic_layout
+from nidsmith.io.load import read_flows
 from nidsmith.schema.builtin import builtin_schema
 from nidsmith.schema.validity import violations
 from nidsmith.table.arrays import to_array
@@ -84,6 +86,29 @@ def test_columns_match_a_later_java_build_or_differ_for_a_known_cause(real_data)
     assert differing(real_data, content, "cic2017") == {*PADDING, *PADDING_WITH_FIRST_TWICE, *unpadded}
     assert differing(real_data, without_padding(content), "cic2017") == unpadded - {"subflow_bwd_bytes"}
     assert not differing(real_data, content, "corrected") & {*PADDING, *FIRST_PACKET_ONLY}
+
+
+def test_every_feature_agrees_with_the_corrected_java_meter(real_data):
+    keys, names = (
+        ["src_ip", "src_port", "dst_ip", "dst_port", "time"],
+        list(builtin_schema("cic-corrected").names),
+    )
+    matched, unmatched = 0, 0
+    for path in (real_data / "networks" / "everyday-java").iterdir():
+        capture = real_data / "networks" / "everyday" / path.name.replace(".csv", ".pcap")
+        # That meter reads no IPv6, and knows three protocols.
+        ours = metered(gzip.decompress(capture.read_bytes()))[0].filter(~pl.col("src_ip").str.contains(":"))
+        ours = ours.with_columns(pl.col("protocol") * pl.col("protocol").is_in([1, 6, 17]))
+        java = read_flows(path)
+        theirs = java.features.hstack(java.endpoints[keys[:3]]).with_columns(java.tags["time"])
+        both = ours.join(theirs.cast({"dst_port": pl.Int64}), on=keys, suffix="_java", coalesce=False)
+        for name in names:
+            # Its rates at zero duration are not numbers.
+            rows = both.filter(pl.col(f"{name}_java").cast(float).is_finite())
+            assert np.allclose(rows[name], rows[f"{name}_java"]), (path.name, name)
+        matched, unmatched = matched + both.height, unmatched + ours.height + len(java) - 2 * both.height
+    # It takes a SYN-ACK's sender for the client once (two rows), and makes one flow out of ARP packets.
+    assert (matched, unmatched) == (389, 3)
 
 
 @pytest.mark.parametrize("profile", PROFILES)

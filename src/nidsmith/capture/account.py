@@ -8,6 +8,7 @@ class Account:
     """`packets` is `packets_in_flows` plus all that were `skipped`, by reason.
 
     `evicted` flows were closed early because the table was full. `fault` says why reading ended early.
+    `untimed` packets had no time, and `mistimed` ones a time far from that of their neighbours.
     """
 
     capture: str
@@ -18,12 +19,27 @@ class Account:
     skipped: dict[str, int] = field(default_factory=dict)
     evicted: int = 0
     fault: str | None = None
+    untimed: int = 0
+    mistimed: int = 0
 
     @property
     def warnings(self) -> tuple[str, ...]:
         found = [f"{self.capture} {self.fault}. The packets before that were metered."] if self.fault else []
         if self.evicted:
             found.append(f"{self.capture}: the flow table was full, so {self.evicted:,} flows closed early.")
+        if self.untimed:
+            what = (
+                "has no times"
+                if self.untimed == self.packets
+                else f"has no times for {self.untimed:,} packets"
+            )
+            found.append(
+                f"{self.capture} {what}, so durations and rates are wrong. Capture again with tcpdump."
+            )
+        if self.mistimed:
+            found.append(
+                f"{self.capture}: packets dated far from their neighbours took their time: {self.mistimed:,}."
+            )
         return tuple(found)
 
     @property

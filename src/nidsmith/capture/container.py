@@ -17,17 +17,24 @@ _SMALL_BYTES = 1 << 20
 LAST_SECOND = 253_402_300_799
 
 # `start` is the frame's place in the buffer; `captured` falls short of `length` under a snap length.
-FRAME = np.dtype([(name, "i8") for name in ("time", "start", "captured", "length", "link")])
-INTERFACE = np.dtype([(name, "i8") for name in ("link", "ticks_per_second", "offset_seconds")])
+FRAME = np.dtype([(name, "i8") for name in ("time", "start", "captured", "length", "link", "untimed")])
+INTERFACE = np.dtype(
+    [(name, "i8") for name in ("link", "ticks_per_second", "offset_seconds", "checksum_bytes")]
+)
 
 SECTION, DESCRIPTION, OLD_PACKET, SIMPLE_PACKET, PACKET = 0x0A0D0D0A, 1, 2, 3, 6
-RESOLUTION_OPTION, OFFSET_OPTION = 9, 14
+RESOLUTION_OPTION, CHECKSUM_OPTION, OFFSET_OPTION = 9, 13, 14
+# Set in the link type of a pcap file if its top four bits give the checksum's length in 16-bit words.
+HAS_CHECKSUM = 1 << 26
 # Why a walk stopped.
 NEEDS_BYTES, FULL, HEADER, DAMAGED = range(4)
 
 
 class Container:
-    """Reads one capture. After damage it sets `damaged_at` and ignores the rest: records carry no marks."""
+    """Reads one capture. After damage it sets `damaged_at` and ignores the rest: records carry no marks.
+
+    `time` is that of the last frame so far.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -39,7 +46,7 @@ class Container:
         self._interfaces = np.zeros(MAX_INTERFACES, INTERFACE)
         self._interface_count = 0
         self._frames = np.zeros(FRAMES_AT_ONCE, FRAME)
-        self._time = 0
+        self.time = 0
 
     @property
     def started(self) -> bool:
@@ -49,6 +56,10 @@ class Container:
     def waiting_bytes(self) -> int:
         """The size of the incomplete record at the end of what was fed."""
         return len(self._buffer)
+
+    @property
+    def is_between_packets(self) -> bool:
+        return self.started and not self._buffer and self.damaged_at is None
 
     def feed(self, chunk: bytes) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield bytes with the frames that they hold. Both are valid until the next step only."""
@@ -62,10 +73,10 @@ class Container:
         while stop in (FULL, HEADER):
             interfaces = self._interfaces[: self._interface_count]
             index, count, stop = _walk(
-                data, index, self._pcapng, self._order == ">", interfaces, self._time, self._frames
+                data, index, self._pcapng, self._order == ">", interfaces, self.time, self._frames
             )
             if count:
-                self._time = int(self._frames["time"][count - 1])
+                self.time = int(self._frames["time"][count - 1])
                 yield data, self._frames[:count]
             if stop == HEADER:
                 index, stop = self._read_header_block(index)
@@ -90,13 +101,14 @@ class Container:
             return True
         self._order, ticks = PCAP[magic]
         (link,) = struct.unpack_from(f"{self._order}I", self._buffer, 20)
-        self._interfaces[0], self._interface_count = (link & 0xFFFF, ticks, 0), 1
+        checksum = 2 * (link >> 28) if link & HAS_CHECKSUM else 0
+        self._interfaces[0], self._interface_count = (link & 0xFFFF, ticks, 0, checksum), 1
         del self._buffer[:24]
         self._consumed = 24
         return True
 
     def _read_header_block(self, index: int) -> tuple[int, int]:
-        """Take in the section or interface block at `place`. Returns the next place and how to go on."""
+        """Take in the section or interface block at `index`. Returns the next place and how to go on."""
         section = self._buffer[index : index + 4] == PCAPNG
         order = self._order
         if section:
@@ -118,17 +130,20 @@ class Container:
         return index + size, HEADER
 
 
-def _describe_interface(body: bytearray, order: str) -> tuple[int, int, int]:
-    ticks, offset, index = 10**6, 0, 8
+def _describe_interface(body: bytearray, order: str) -> tuple[int, int, int, int]:
+    ticks, offset, checksum, index = 10**6, 0, 0, 8
     while index + 4 <= len(body):
         code, size = struct.unpack_from(f"{order}HH", body, index)
         value = body[index + 4 : index + 4 + size]
         if code == RESOLUTION_OPTION and len(value) == 1:
             ticks = min((2 if value[0] & 0x80 else 10) ** (value[0] & 0x7F), 10**18)
+        elif code == CHECKSUM_OPTION and len(value) == 1:
+            # The standard has said both bits and bytes.
+            checksum = value[0] // 8 or value[0]
         elif code == OFFSET_OPTION and len(value) == 8:
             offset = max(-LAST_SECOND, min(struct.unpack(f"{order}q", value)[0], LAST_SECOND))
         index += 4 + (size + 3) // 4 * 4
-    return struct.unpack_from(f"{order}H", body)[0], ticks, offset
+    return struct.unpack_from(f"{order}H", body)[0], ticks, offset, checksum
 
 
 @step
@@ -157,7 +172,7 @@ def _walk(
     time: int,
     frames: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Fill `frames` from `place` on. Returns the place reached, the frames found and the reason to stop."""
+    """Fill `frames` from `index` on. Returns the place reached, the frames found and the reason to stop."""
     count = 0
     while count < len(frames):
         if index + (12 if pcapng else 16) > len(data):
@@ -198,7 +213,9 @@ def _walk(
             continue
         frame = frames[count]
         frame.time, frame.start, frame.link = time, index + start, interfaces[source].link
-        frame.captured, frame.length = captured, max(length, captured)
+        frame.length = max(max(length, captured) - interfaces[source].checksum_bytes, 0)
+        frame.captured = min(captured, frame.length)
+        frame.untimed = pcapng and first == SIMPLE_PACKET
         index += size
         count += 1
     return index, count, FULL

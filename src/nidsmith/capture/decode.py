@@ -35,8 +35,10 @@ IP_TYPES = (0x0800, 0x86DD)
 VLAN_TYPES = (0x8100, 0x88A8, 0x9100)
 MPLS_TYPE, PPPOE_TYPE = 0x8847, 0x8864
 PPP_IP_TYPES = (0x21, 0x57)
-# With two VLAN tags. Only frames this short are padded.
-LONGEST_PADDED_FRAME = 68
+# In place of a type, 802.3 has a length. An LLC and SNAP header then gives the type.
+LONGEST_802_3_FRAME, SNAP_START = 1500, 0xAAAA030000
+# Ethernet pads a packet to this size. Bytes beyond it are a checksum or a tap's trailer.
+PADDED_SIZE = 46
 
 
 @step
@@ -70,6 +72,10 @@ def _find_ip(data: np.ndarray, at: int, end: int, link: int) -> tuple[int, int]:
     kind = _number(data, at + type_at, 2)
     at += size
     while kind not in IP_TYPES:
+        if kind <= LONGEST_802_3_FRAME and at + 8 <= end and _number(data, at, 5) == SNAP_START:
+            kind = _number(data, at + 6, 2)
+            at += 8
+            continue
         if kind not in VLAN_TYPES and kind != MPLS_TYPE and kind != PPPOE_TYPE:
             return NOT_IP, at
         if at + 8 > end:
@@ -188,7 +194,7 @@ def decode(
         packet.src_port = packet.dst_port = packet.payload = packet.header = 0
         packet.flags = packet.window = packet.padding = 0
         outcome, at = _find_ip(data, frame.start, end, frame.link)
-        stop, offset, datagram = wire_end, 0, -1
+        stop, offset, datagram, padded_end = wire_end, 0, -1, min(at + PADDED_SIZE, wire_end)
         while outcome == DECODED:
             outcome, at, stop, offset, datagram = _read_ip(data, at, end, stop, packet)
             if datagram >= 0 or (packet.protocol != IP4_IN_IP and packet.protocol != IP6_IN_IP):
@@ -205,7 +211,6 @@ def decode(
             packet.payload = stop - at if offset else min(packet.payload, declared)
             if datagram >= 0:
                 _join_fragment(packet, datagram, declared, fragments)
-            if frame.length <= LONGEST_PADDED_FRAME:
-                packet.padding = wire_end - stop
+            packet.padding = max(padded_end - stop, 0)
         count += 1
     return count

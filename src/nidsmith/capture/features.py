@@ -42,8 +42,8 @@ def describe(flows: np.ndarray, profile: Profile, first_id: int, source: str) ->
     with np.errstate(divide="ignore", invalid="ignore"):
         values = _measure(flows, profile.is_original)
     values |= {name: _whole(flows[name]) for name in ("src_port", "dst_port", "protocol")}
-    schema, ends = builtin_schema(profile.meter), _endpoints(flows, profile.is_original)
-    tags = make_tags(len(flows), times=pl.Series(flows["start"].astype("datetime64[us]")))
+    schema, ends = builtin_schema(profile.meter), _endpoints(flows)
+    tags = make_tags(len(flows), times=_times(flows, "start"))
     cells = ends.to_dict() | values | {"": np.arange(len(flows)) + first_id, "@start": tags["time"]}
     passed = (column for column in profile.layout.columns if column.role in ("identifier", "time"))
     return Flows(
@@ -155,7 +155,12 @@ def _as_in_2017(flows: np.ndarray, values: Columns) -> Columns:
     }
 
 
-def _endpoints(flows: np.ndarray, original: bool) -> pl.DataFrame:
+def _times(flows: np.ndarray, field: str) -> pl.Series:
+    """A flow that ends in the first instant of 1970 has packets without times."""
+    return pl.Series(flows[field].astype("datetime64[us]")).scatter(np.flatnonzero(flows["last"] == 0), None)
+
+
+def _endpoints(flows: np.ndarray) -> pl.DataFrame:
     numbers = {
         name: pl.Series(flows[name], dtype=ENDPOINTS[name]) for name in ("src_port", "dst_port", "protocol")
     }
@@ -163,8 +168,8 @@ def _endpoints(flows: np.ndarray, original: bool) -> pl.DataFrame:
         {f"{end}_ip": _addresses(flows, end) for end in ("src", "dst")} | numbers
     ).with_columns(
         flow_id=pl.concat_str(pl.all(), separator="-"),
-        oriented=(flows["protocol"] != TCP) | (flows["first_flags"] & (SYN | ACK * original) == SYN),
-        end=flows["last"].astype("datetime64[us]"),
+        oriented=flows["oriented"] != 0,
+        end=_times(flows, "last"),
     )
 
 

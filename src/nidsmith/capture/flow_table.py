@@ -1,6 +1,6 @@
 """The bounded table of open flows: which flow a packet joins, and when a flow ends.
 
-Every flow waits in one of three queues, oldest deadline first, so that closing the due flows never needs a
+Every flow waits in one of four queues, oldest first, so that closing the due flows never needs a
 search. Time is the capture's own, so the result does not depend on how fast packets are read.
 """
 
@@ -10,34 +10,46 @@ from collections.abc import Iterator
 import numpy as np
 
 from nidsmith.capture.compiled import Struct, kernel, step
-from nidsmith.capture.decode import PACKET, TCP, UDP
+from nidsmith.capture.decode import TCP, UDP
+from nidsmith.capture.profiles import Profile
 from nidsmith.capture.tally import ACK, BACKWARD, FIN, FLOW, FORWARD, RST, SYN, add_packet, begin, side_of
 
 TIMEOUT_US = 120_000_000
-# A finished connection waits this long for repeated resets and last acknowledgements.
+# A finished connection takes late packets until it times out, as in the Java meter. Live traffic cannot
+# wait so long for its alerts, and is hurried: it then waits only for repeated resets and last ACKs.
 LINGER_US = 20_000
+# Connections that have ended are kept up to this number, which spares memory and the processor's cache.
+MAX_ENDED = 32_768
 # A flow that timed out is remembered this long after its start, so that its sequel keeps its direction.
 MEMORY_US = 600_000_000
+SERVICE_PORTS = 1024
 END_OF_TIME = 1 << 62
 CLOSED_AT_ONCE = 4096
 
-# Slots 0 to 2 are the heads of the circular queues, so 0 also serves as "no slot".
-FINISHED, OPEN, REMEMBERED = range(3)
-QUEUES = 3
+# Slots 0 to 3 are the heads of the circular queues, so 0 also serves as "no slot". Once its row is out, a
+# FINISHED flow is CLOSED, and an OPEN one REMEMBERED.
+FINISHED, OPEN, REMEMBERED, CLOSED = range(4)
+QUEUES = 4
 LINK = np.dtype([(name, "i4") for name in ("before", "after", "queue", "bucket", "chain")])
-STATE = np.dtype([(name, "i8") for name in ("original", "salt", "used", "free", "evicted", "tcp_header")])
+STATE = np.dtype(
+    [(name, "i8") for name in ("original", "true_udp_header", "hurried", "salt", "tcp_header")]
+    + [(name, "i8") for name in ("used", "free", "ended", "evicted", "late")]
+)
 
 
 class FlowTable:
     """Holds up to `capacity` flows. Memory is touched only as slots come into use."""
 
-    def __init__(self, original: bool, capacity: int) -> None:
+    def __init__(self, profile: Profile, capacity: int) -> None:
         self._flows = np.zeros(capacity + QUEUES, FLOW)
         self._links = np.zeros(capacity + QUEUES, LINK)
         self._links["before"][:QUEUES] = self._links["after"][:QUEUES] = range(QUEUES)
         self._buckets = np.zeros(1 << capacity.bit_length(), np.int32)
         # The salt keeps crafted addresses from piling up in one bucket. No output depends on it.
-        self._state = np.array([(original, secrets.randbits(63) | 1, QUEUES, 0, 0, 20)], STATE)
+        salt = secrets.randbits(63) | 1
+        self._state = np.array(
+            [(profile.is_original, profile.true_udp_header, 0, salt, 20, QUEUES, 0, 0, 0, 0)], STATE
+        )
         self._closed = np.zeros(CLOSED_AT_ONCE, FLOW)
 
     @property
@@ -45,8 +57,14 @@ class FlowTable:
         """Flows closed early to make room."""
         return int(self._state["evicted"][0])
 
-    def add(self, packets: np.ndarray, then: int = -1) -> Iterator[np.ndarray]:
+    @property
+    def late(self) -> int:
+        """Packets without payload that came after the row of their finished connection was out."""
+        return int(self._state["late"][0])
+
+    def add(self, packets: np.ndarray, then: int = -1, hurried: bool = False) -> Iterator[np.ndarray]:
         """Yield arrays of the flows that end among these packets or, after them, by the time `then`."""
+        self._state["hurried"] = hurried
         count = len(self._closed)
         while count == len(self._closed):
             taken, count = _advance(
@@ -56,18 +74,17 @@ class FlowTable:
             if count:
                 yield self._closed[:count].view(np.uint8).copy().view(FLOW)
 
-    def expire(self, time: int) -> Iterator[np.ndarray]:
-        return self.add(np.zeros(0, PACKET), time)
-
 
 @step
-def _dequeue(links: np.ndarray, slot: int) -> None:
+def _dequeue(links: np.ndarray, state: Struct, slot: int) -> None:
     link = links[slot]
+    state.ended -= link.queue in (FINISHED, CLOSED)
     links[link.before].after, links[link.after].before = link.after, link.before
 
 
 @step
-def _enqueue(links: np.ndarray, slot: int, queue: int) -> None:
+def _enqueue(links: np.ndarray, state: Struct, slot: int, queue: int) -> None:
+    state.ended += queue in (FINISHED, CLOSED)
     link, head = links[slot], links[queue]
     link.before, link.after, link.queue = head.before, queue, queue
     links[head.before].after = slot
@@ -130,18 +147,23 @@ def _is_due(flow: Struct, now: int) -> bool:
 
 
 @step
-def _first_due(flows: np.ndarray, links: np.ndarray, now: int) -> int:
+def _first_due(flows: np.ndarray, links: np.ndarray, state: Struct, now: int) -> int:
     for queue in range(QUEUES):
         oldest = links[queue].after
         if oldest >= QUEUES and _is_due(flows[oldest], now):
             return int(oldest)
-    return 0
+    oldest = links[FINISHED].after
+    if state.hurried and oldest >= QUEUES and now > flows[oldest].last + LINGER_US:
+        return int(oldest)
+    return _least_missed(links, np.int64(CLOSED)) if state.ended > MAX_ENDED else 0
 
 
 @step
-def _least_missed(links: np.ndarray) -> int:
-    queue = REMEMBERED if links[REMEMBERED].after >= QUEUES else FINISHED
-    return int(links[queue if links[queue].after >= QUEUES else OPEN].after)
+def _least_missed(links: np.ndarray, first_choice: int) -> int:
+    for queue in (first_choice, np.int64(CLOSED), np.int64(FINISHED)):
+        if links[queue].after >= QUEUES:
+            return int(links[queue].after)
+    return int(links[OPEN].after)
 
 
 @step
@@ -150,7 +172,7 @@ def _see_as_in_2017(packet: Struct, state: Struct) -> None:
         state.tcp_header = packet.header or state.tcp_header
     elif packet.protocol == UDP:
         # That meter gave a UDP packet the header length of the last TCP packet that it had seen.
-        packet.window, packet.header = -1, state.tcp_header
+        packet.window, packet.header = -1, packet.header if state.true_udp_header else state.tcp_header
     else:
         packet.window, packet.protocol = -1, 0
 
@@ -160,6 +182,28 @@ def _finishes(flow: Struct, packet: Struct) -> bool:
     """A reset, or the acknowledgement that follows a FIN from each side."""
     both_closed = flow.flags[FORWARD, 0] > 0 and flow.flags[BACKWARD, 0] > 0
     return bool(packet.flags & RST != 0 or (both_closed and packet.flags & FIN == 0))
+
+
+@step
+def _starts_anew(flow: Struct, queue: int, packet: Struct) -> bool:
+    """A SYN on a used port, or another kind of ICMP message: one with another type and another code."""
+    if min(flow.icmp, packet.icmp) >= 0:
+        difference = flow.icmp ^ packet.icmp
+        return bool(difference >> 8 != 0 and difference & 255 != 0)
+    return bool(packet.flags & (SYN | ACK) == SYN and queue != OPEN)
+
+
+@step
+def _shows_who_began(packet: Struct, original: bool) -> bool:
+    """A capture may start in the middle of a conversation, with a reply."""
+    if packet.protocol == TCP:
+        return bool(packet.flags & (SYN | ACK if original else SYN) == SYN)
+    return not packet.src_port < SERVICE_PORTS <= packet.dst_port
+
+
+@step
+def _may_go_on(flow: Struct) -> bool:
+    return bool(flow.protocol == TCP or (flow.protocol == UDP and flow.last - flow.start > TIMEOUT_US // 2))
 
 
 @kernel
@@ -180,50 +224,59 @@ def _advance(
     taken = count = 0
     while count < len(closed) and (taken < len(packets) or then >= 0):
         now = packets[taken].time if taken < len(packets) else then
-        slot, remember = _first_due(flows, links, now), True
+        slot, remember = _first_due(flows, links, state, now), True
         if not slot and taken == len(packets):
             break
         if not slot:
             packet = packets[taken]
             if original:
                 _see_as_in_2017(packet, state)
-            handshake = 0 if original else packet.flags & (SYN | ACK)
             bucket, slot, side = _find(flows, links, buckets, state.salt, packet)
+            queue = links[slot].queue
             if not slot and not state.free and state.used == len(flows):
-                slot, remember = _least_missed(links), False
+                slot, remember = _least_missed(links, np.int64(REMEMBERED)), False
                 state.evicted += links[slot].queue == OPEN
             elif not slot or not (
-                _is_due(flows[slot], now) or (handshake == SYN and links[slot].queue != OPEN)
+                _is_due(flows[slot], now) or (not original and _starts_anew(flows[slot], queue, packet))
             ):
-                is_first = not slot or links[slot].queue == REMEMBERED
+                taken += 1
+                # Payload is never dropped, or a forged reset would hide the rest of a connection.
+                if slot and queue == CLOSED and not packet.payload:
+                    state.late += 1
+                    continue
+                is_first = not slot or queue >= REMEMBERED
                 if is_first:
-                    connection_start = flows[slot].connection_start if slot else now
                     if slot:
-                        _dequeue(links, slot)
+                        since, oriented = min(flows[slot].connection_start, now), flows[slot].oriented != 0
+                        _dequeue(links, state, slot)
                     else:
+                        since, oriented = now, _shows_who_began(packet, original)
                         slot = _claim(links, buckets, state, bucket)
-                        side = BACKWARD if handshake == SYN | ACK else FORWARD
+                        is_answer = not original and packet.flags & (SYN | ACK) == SYN | ACK
+                        side = BACKWARD if is_answer else FORWARD
                     flows[slot] = flows[0]
-                    begin(flows[slot], packet, side, min(connection_start, now), now + TIMEOUT_US)
-                    _enqueue(links, slot, np.int64(OPEN))
+                    begin(flows[slot], packet, side, since, now + TIMEOUT_US)
+                    flows[slot].oriented = oriented
+                    _enqueue(links, state, slot, np.int64(OPEN))
                 flow = flows[slot]
                 add_packet(flow, packet, side, original)
-                taken += 1
                 if not original and (links[slot].queue == FINISHED or _finishes(flow, packet)):
-                    flow.deadline = min(flow.last + LINGER_US, flow.start + TIMEOUT_US)
-                    _dequeue(links, slot)
-                    _enqueue(links, slot, np.int64(FINISHED))
+                    _dequeue(links, state, slot)
+                    _enqueue(links, state, slot, np.int64(FINISHED))
                 if not original or is_first or not packet.flags & FIN:
                     continue
                 remember = False
         flow, queue = flows[slot], links[slot].queue
-        _dequeue(links, slot)
-        if queue != REMEMBERED:
+        _dequeue(links, state, slot)
+        if queue < REMEMBERED:
             closed[count] = flow
             count += 1
-        if remember and queue == OPEN and (original or flow.protocol == TCP):
+        if remember and queue == FINISHED:
+            flow.deadline = flow.last + TIMEOUT_US
+            _enqueue(links, state, slot, np.int64(CLOSED))
+        elif remember and queue == OPEN and (original or _may_go_on(flow)):
             flow.deadline = flow.start + MEMORY_US
-            _enqueue(links, slot, np.int64(REMEMBERED))
+            _enqueue(links, state, slot, np.int64(REMEMBERED))
         else:
             _release(links, buckets, state, slot)
     return taken, count

@@ -1,10 +1,12 @@
 """The flow meter: bytes of a capture go in, closed flows come out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from nidsmith.capture.account import Account
+from nidsmith.capture.clock import PacketClock
 from nidsmith.capture.container import FRAMES_AT_ONCE, Container
 from nidsmith.capture.decode import FRAGMENT, FRAGMENT_SLOTS, PACKET, SKIP_REASONS, decode
 from nidsmith.capture.features import describe, packet_counts
@@ -18,23 +20,25 @@ from nidsmith.table.flows import Flows
 MAX_OPEN_FLOWS = 500_000
 BATCH_FLOWS = 16_384
 ALONE = "alone in its flow, which the 2017 meter dropped"
+LATE = "late for a finished connection, and without payload"
 
 
 class Meter:
-    """Meters one capture. The flows do not depend on how its bytes are cut into chunks.
+    """Meters one capture, which may go on in further files. How its bytes are cut changes nothing.
 
-    `feed`, `wait` and `finish` yield full batches of flows; `take` gives those that have closed since.
+    `feed` and `wait` yield full batches of flows; `take` gives those that have closed since.
     """
 
-    def __init__(self, profile: Profile, name: str = "the capture", capacity: int = MAX_OPEN_FLOWS) -> None:
+    def __init__(self, profile: Profile, capacity: int = MAX_OPEN_FLOWS) -> None:
         self._profile = profile
-        self._container = Container(name)
-        self._table = FlowTable(profile.is_original, capacity)
+        self._container, self._first_name = Container("the capture"), ""
+        self._table = FlowTable(profile, capacity)
+        self._clock = PacketClock()
         self._packets = np.zeros(FRAMES_AT_ONCE, PACKET)
         self._fragments = np.zeros(FRAGMENT_SLOTS, FRAGMENT)
         self._outcomes = np.zeros(len(SKIP_REASONS) + 1, np.int64)
         self._closed: list[np.ndarray] = []
-        self._time = self._waiting = self._flows = self._in_flows = self._payload = self._alone = 0
+        self._untimed = self._waiting = self._flows = self._in_flows = self._payload = self._alone = 0
         self._fault: str | None = None
 
     @property
@@ -46,34 +50,51 @@ class Meter:
         return self._container.damaged_at is not None
 
     @property
+    def time(self) -> int:
+        """That of the file's last packet so far, in microseconds."""
+        return self._container.time
+
+    @property
+    def is_between_packets(self) -> bool:
+        return self._container.is_between_packets
+
+    @property
     def account(self) -> Account:
-        """Complete after `finish` and `take`; until then some packets are in open flows."""
+        """Complete after `finish`; until then some packets are in open flows."""
         skipped = {reason: int(self._outcomes[outcome]) for outcome, reason in SKIP_REASONS.items()}
+        skipped |= {ALONE: self._alone, LATE: self._table.late}
         return Account(
-            self._container.name,
+            " to ".join(dict.fromkeys([self._first_name or self._container.name, self._container.name])),
             int(self._outcomes.sum()),
             self._in_flows,
             self._payload,
             self._flows,
-            {reason: count for reason, count in (skipped | {ALONE: self._alone}).items() if count},
+            {reason: count for reason, count in skipped.items() if count},
             self._table.evicted,
             self._fault,
+            self._untimed,
+            self._clock.mended,
         )
 
     def feed(self, chunk: bytes) -> Iterator[Flows]:
         for data, frames in self._container.feed(chunk):
             count = decode(data, frames, self._fragments, self._outcomes, self._packets)
-            self._time = int(frames["time"][-1])
-            yield from self._gather(self._table.add(self._packets[:count]))
+            self._untimed += int(frames["untimed"].sum())
+            yield from self._gather(self._table.add(self._clock.checked(self._packets[:count])))
+
+    def open(self, name: str) -> None:
+        """Take the next bytes as the start of a file. Open flows go on in it."""
+        self._container, self._first_name = Container(name), self._first_name or name
 
     def wait(self, seconds: float) -> Iterator[Flows]:
-        """Close the flows that are due once `seconds` have passed since the last packet."""
+        """Close the flows that are due once `seconds` have passed since the last packet of live traffic."""
         # Half a record means a slow pipe, not a quiet network.
-        if not self._container.waiting_bytes:
-            yield from self._gather(self._table.expire(self._time + int(seconds * 1e6)))
+        now = self.time + (int(seconds * 1e6) if self.is_between_packets else 0)
+        if seconds or not self._clock.is_in_doubt:
+            yield from self._gather(self._table.add(self._clock.released(), now, hurried=True))
 
     def finish(self, fault: str | None = None) -> Iterator[Flows]:
-        """Close every flow. `fault` says why the bytes ended early, if they did."""
+        """Close every flow. The last batch has the notes. `fault` says why the bytes ended early."""
         if not self._container.started:
             found = fault or f"ends after {self._container.waiting_bytes} bytes"
             raise InputError(f"{self._container.name} {found}, before a capture's header is complete.")
@@ -82,7 +103,8 @@ class Meter:
         elif self._container.waiting_bytes and not fault:
             fault = "is cut off in the middle of a packet"
         self._fault = fault
-        yield from self._gather(self._table.expire(END_OF_TIME))
+        yield from self._gather(self._table.add(self._clock.released(), END_OF_TIME))
+        yield replace(self.take(), notes=self.account.notes)
 
     def take(self) -> Flows:
         # As bytes, because NumPy copies records field by field.

@@ -8,10 +8,14 @@ from nidsmith.table.layout import Layout
 
 @dataclass(frozen=True)
 class Profile:
-    """`meter` names the schema of the flows, and `layout` gives them the dataset's headings."""
+    """`meter` names the schema of the flows, and `layout` gives them the dataset's headings.
+
+    `true_udp_header` is all that sets the build behind CSE-CIC-IDS2018 apart from that of 2017.
+    """
 
     name: str
     meter: str
+    true_udp_header: bool = False
     layout: Layout = field(default_factory=Layout)
 
     @property

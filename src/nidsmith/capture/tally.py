@@ -21,7 +21,13 @@ FLOW = np.dtype(
     + [(name, "i8") for name in ("deadline", "start", "last", "connection_start", "active_start")]
     + [(name, "i8") for name in ("run_start", "run_last", "run_bytes", "first_payload")]
     + [(name, "i4") for name in ("run_side", "run_packets", "first_flags", "header_min", "data_packets")]
-    + [("icmp", "i4"), ("window", "i4", 2), ("flags", "i4", (2, 8)), ("series", "f8", (7, 5))]
+    + [
+        ("icmp", "i4"),
+        ("oriented", "i4"),
+        ("window", "i4", 2),
+        ("flags", "i4", (2, 8)),
+        ("series", "f8", (7, 5)),
+    ]
     + [(name, "i8", 2) for name in ("side_last", "header_bytes", "bulk_bytes", "bulk_time")]
     + [(name, "i4", 2) for name in ("bulks", "bulk_packets")],
     align=True,

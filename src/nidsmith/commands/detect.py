@@ -89,7 +89,7 @@ def detect(
     if follow:
         batches = scoring.of_growing(items)
     else:
-        batches = for_each_file(scoring.of_input, _split_folders(items) if scheduler else [items], scheduler)
+        batches = for_each_file(scoring.of_input, _split_folders(items) if scheduler else items, scheduler)
     totals, table = _Totals(on_note), None
     frames = totals.counted(batches, group, live)
     frames = _passed_to(on_rows, frames) if on_rows else frames

@@ -13,10 +13,11 @@ from nidsmith.capture.account import Account
 from nidsmith.capture.profiles import profile_named
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.io.captures import captures_in, is_path, meter_files
+from nidsmith.io.captures import captures_in, meter_files
 from nidsmith.io.load import as_items
 from nidsmith.io.restore import to_input_frame
 from nidsmith.io.spread import for_each_file, one_ahead
+from nidsmith.io.streams import is_path
 from nidsmith.io.write import check_table_path, write_table
 from nidsmith.progress import task
 from nidsmith.records import NOT_IN_JSON
@@ -50,9 +51,10 @@ def flows(
     scheduler: str | None = None,
     stop: Event | None = None,
 ) -> Metering:
-    """Meter pcap or pcapng files, folders of them, or "-" for standard input. Each is metered on its own.
+    """Meter pcap or pcapng files, folders of them, or "-" for standard input.
 
-    Flows come in the order in which they close. With `out`, memory does not grow with the capture.
+    Files whose times run on are metered as one recording, with one account. Flows come in the order in which
+    they close. With `out`, memory does not grow with the capture.
     A capture that is cut off or damaged gives the flows before that place, and its account says so.
     Setting `stop` ends the reading of a pipe as if it had closed.
     """

@@ -1,7 +1,7 @@
 """Finding the captures among what the user names, and metering them."""
 
 import gzip
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -17,7 +17,8 @@ from nidsmith.io.arrivals import as_stream, from_pipe
 from nidsmith.io.columns.catalog import formats_of
 from nidsmith.io.columns.cic_layout import cic_layout
 from nidsmith.io.options import ReadOptions
-from nidsmith.io.streams import is_path, is_pipe, name_of, opened  # noqa: F401
+from nidsmith.io.rotation import rotations
+from nidsmith.io.streams import is_pipe, name_of, opened
 from nidsmith.phrases import listing
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
@@ -34,7 +35,7 @@ def read_capture_files(
     paths: Sequence[Any], options: ReadOptions, like: Schema | None, meter: str
 ) -> Iterator[Flows]:
     """Flows with the schema `like`, measured as its rows were, or else by the profile `meter`."""
-    parts = meter_files(profile_for(like, name_of(paths[0])) if like else profile_named(meter), None, paths)
+    parts = meter_files(_profile(name_of(paths[0]), options, like, meter), None, paths)
     return (_narrowed(part, like) for part in parts if isinstance(part, Flows))
 
 
@@ -42,29 +43,41 @@ def read_capture_stream(
     name: str, chunks: Iterator[bytes], options: ReadOptions, like: Schema | None, meter: str, live: bool
 ) -> Iterator[Flows | None]:
     """With `live`, a chunk that closes no flow is answered with None."""
-    parts = _meter(name, chunks, profile_for(like, name) if like else profile_named(meter), live)
+    parts = _meter([(name, chunks)], _profile(name, options, like, meter), live, {})
     return (
         None if part is None else _narrowed(part, like) for part in parts if not isinstance(part, Account)
     )
 
 
-def meter_files(profile: Profile, stop: Event | None, data: Any) -> Iterator[Flows | Account]:
-    """The flows of each capture, and then its account. Setting `stop` ends the reading of a pipe."""
-    for item in data if isinstance(data, list | tuple) else [data]:
-        with opened(item) as file:
-            chunks = from_pipe(file, stop) if stop and is_pipe(item) else _chunks_of(file)
-            yield from (part for part in _meter(name_of(item), chunks, profile, False) if part is not None)
+def meter_files(profile: Profile, stop: Event | None, items: Sequence[Any]) -> Iterator[Flows | Account]:
+    """The flows of each recording, which may be several rotated files, and then its account.
+
+    Setting `stop` ends the reading of a pipe.
+    """
+
+    def pieces(rotation: Iterable[Any]) -> Iterator[tuple[Any, Iterator[bytes]]]:
+        for item in rotation:
+            with opened(item) as file:
+                yield item, from_pipe(file, stop) if stop and is_pipe(item) else _chunks_of(file)
+
+    ends: dict[Any, int | None] = {}
+    for rotation in rotations(items, ends):
+        yield from (part for part in _meter(pieces(rotation), profile, False, ends) if part is not None)
 
 
 def _meter(
-    name: str, chunks: Iterator[bytes], profile: Profile, live: bool
+    pieces: Iterable[tuple[Any, Iterator[bytes]]], profile: Profile, live: bool, ends: dict[Any, int | None]
 ) -> Iterator[Flows | Account | None]:
     # Imported late, since tables need no compiled meter.
     from nidsmith.capture.meter import Meter
     from nidsmith.capture.reading import meter_chunks
 
-    meter = Meter(replace(profile, layout=cic_layout(profile.meter)), name)
-    yield from meter_chunks(meter, _unpacked(chunks), live)
+    meter, fault = Meter(replace(profile, layout=cic_layout(profile.meter))), None
+    for item, chunks in pieces:
+        meter.open(name_of(item))
+        fault = yield from meter_chunks(meter, _unpacked(chunks), live)
+        ends[item] = meter.time if meter.is_between_packets and not fault else None
+    yield from meter.finish(fault)
     yield meter.account
 
 
@@ -82,11 +95,14 @@ def _narrowed(flows: Flows, like: Schema | None) -> Flows:
     return replace(flows, schema=like, features=flows.features[like.names]) if like else flows
 
 
-def profile_for(schema: Schema, capture: str) -> Profile:
+def _profile(capture: str, options: ReadOptions, schema: Schema | None, meter: str) -> Profile:
     """The profile that measures as the model's own meter did. Refuses a model that packets cannot feed."""
+    if schema is None:
+        return profile_named(meter)
     for profile in PROFILES.values():
         if profile.meter == schema.meter:
-            return profile
+            layout = options.remembered
+            return replace(profile, true_udp_header=layout is not None and layout.format == "cic2018")
     known = next((found for found in formats_of(schema.meter) if found.measures), None)
     if known is None:
         reason = f"comes from a table of unknown origin, with features such as {listing(schema.names, 4)}"

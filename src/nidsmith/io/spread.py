@@ -2,12 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
+from nidsmith.capture.magic import is_capture
 from nidsmith.errors import InputError
 from nidsmith.executors import open_executor
+from nidsmith.io.rotation import last_time, rotations
 from nidsmith.io.streams import is_path, is_stream
 
 T = TypeVar("T")
@@ -15,29 +18,43 @@ FILES_IN_FLIGHT = 64
 
 
 def for_each_file(
-    job: Callable[[Any], Iterable[T]], items: Sequence[Any], scheduler: str | None
+    job: Callable[[Sequence[Any]], Iterable[T]], items: Sequence[Any], scheduler: str | None
 ) -> Iterator[T]:
-    """All that `job` yields for each item, in order. On a cluster, one file's results must fit in memory."""
+    """All that `job` yields for the items, in order.
+
+    On a cluster it is called for each file, or for the rotated pieces of one capture together, and what it
+    yields for them must fit in memory.
+    """
     if scheduler is None:
-        for item in items:
-            yield from job(item)
+        yield from job(items)
         return
     if any(map(is_stream, items)):
         raise InputError("--scheduler needs files that the workers can open, not a pipe or standard input.")
+    # Workers have working folders of their own.
+    located = [Path(item).absolute() if is_path(item) and Path(item).exists() else item for item in items]
     with open_executor(scheduler) as executor:
         running: deque[Future[list[T]]] = deque()
-        for item in items:
-            # Workers have working folders of their own.
-            located = Path(item).absolute() if is_path(item) and Path(item).exists() else item
-            running.append(executor.submit(_gather, job, located))
+        for files in _independent(executor, located):
+            running.append(executor.submit(_gather, job, files))
             if len(running) == FILES_IN_FLIGHT:
                 yield from running.popleft().result()
         while running:
             yield from running.popleft().result()
 
 
-def _gather(job: Callable[[Any], Iterable[T]], item: Any) -> list[T]:
-    return list(job(item))
+def _independent(executor: Executor, items: Sequence[Any]) -> Iterator[list[Any]]:
+    for are_captures, group in groupby(items, lambda item: is_path(item) and is_capture(item)):
+        files = list(group)
+        if are_captures and len(files) > 1:
+            yield from map(
+                list, rotations(files, dict(zip(files, executor.map(last_time, files), strict=True)))
+            )
+        else:
+            yield from ([file] for file in files)
+
+
+def _gather(job: Callable[[Sequence[Any]], Iterable[T]], files: Sequence[Any]) -> list[T]:
+    return list(job(files))
 
 
 def one_ahead(parts: Iterator[T]) -> Iterator[T]:
