@@ -11,6 +11,8 @@ import polars as pl
 from nidsmith import progress
 from nidsmith.errors import InputError, TrainingError
 from nidsmith.executors import open_executor
+from nidsmith.model.container import Arrays
+from nidsmith.records import Record
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema
 from nidsmith.schema.validity import is_valid, repair
@@ -26,11 +28,11 @@ MAX_FITTED_ROWS = 10_000
 CHUNK_ROWS = 8000
 _FAIR_TRIAL = 256
 # A class may group several of the file's labels. The label then travels as one more feature.
-_LABEL = "\0label"
+LABEL = "\0label"
 
 
 @dataclass(frozen=True)
-class Synthesizer(ABC):
+class Synthesizer(Record, ABC):
     """A method and its settings. With `repair` off, proposals come out as they are, valid or not."""
 
     repair: bool = True
@@ -47,16 +49,16 @@ class Synthesizer(ABC):
             )
         if real.classes.n_unique() > 1:
             raise InputError(f"A synthesizer learns one class, but was given {list(real.class_counts())}.")
-        if len(real) > MAX_FITTED_ROWS:
+        if (count := len(real)) > MAX_FITTED_ROWS:
             real = real.take(np.random.default_rng(seed).choice(len(real), MAX_FITTED_ROWS, replace=False))
-        features = real.features.with_columns(real.tags["label"].alias(_LABEL))
-        labelled = replace(real.schema, features=(*real.schema.features, Feature(_LABEL, "category")))
+        features = real.features.with_columns(real.tags["label"].alias(LABEL))
+        labelled = replace(real.schema, features=(*real.schema.features, Feature(LABEL, "category")))
         schema = with_categories(labelled, features)
         rows = self._usable(schema, replace(real, features=features).to_array(schema))
         domain = Domain.of(schema, rows)
         with progress.task(f"Fitting {self.name}"):
-            propose = self._learn(domain, rows, seed)
-        return Fitted(self, real.take(np.arange(1)), domain, propose)
+            arrays = self._learn(domain, rows, seed)
+        return Fitted(self, real.take(np.arange(1)), count, domain, arrays, self.proposer(domain, arrays))
 
     def _usable(self, schema: Schema, rows: np.ndarray) -> np.ndarray:
         """Without the meter's faults, such as infinite rates, unless they are most of the class."""
@@ -67,14 +69,21 @@ class Synthesizer(ABC):
         return repair(schema, kept) if self.repair else np.asfortranarray(kept)
 
     @abstractmethod
-    def _learn(self, domain: Domain, rows: np.ndarray, seed: int) -> Proposer: ...
+    def _learn(self, domain: Domain, rows: np.ndarray, seed: int) -> Arrays:
+        """All that `proposer` needs, which is also what a file keeps."""
+
+    @abstractmethod
+    def proposer(self, domain: Domain, arrays: Arrays) -> Proposer:
+        """Raises ModelFileError unless the arrays, which may come from a file, are safe to run."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
     method: Synthesizer
     template: Flows
+    real_rows: int
     domain: Domain
+    arrays: Arrays
     propose: Proposer
 
     def sample(self, count: int, seed: int = 0) -> Flows:
@@ -95,8 +104,8 @@ class Fitted:
         classes = self.template.classes.new_from_index(0, count)
         return replace(
             self.template,
-            features=features.drop(_LABEL),
-            tags=make_tags(count, classes, features[_LABEL], origin="synthetic"),
+            features=features.drop(LABEL),
+            tags=make_tags(count, classes, features[LABEL], origin="synthetic"),
             extras=pl.DataFrame(),
             endpoints=pl.DataFrame(),
             notes=(),

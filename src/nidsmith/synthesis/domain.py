@@ -13,17 +13,21 @@ _MAX_DECIMALS = 4
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """For each feature: its distinct finite values in order, and how many decimals they have, if few."""
+    """For each feature: its distinct finite values in order, and whether it has no others."""
 
     schema: Schema
     values: tuple[np.ndarray, ...]
-    decimals: tuple[int | None, ...]
     always_finite: np.ndarray
 
     @classmethod
     def of(cls, schema: Schema, rows: np.ndarray) -> "Domain":
         values = tuple(np.unique(column[np.isfinite(column)]) for column in rows.T)
-        return cls(schema, values, tuple(map(_decimals, values)), np.isfinite(rows).all(axis=0))
+        return cls(schema, values, np.isfinite(rows).all(axis=0))
+
+    @cached_property
+    def decimals(self) -> list[int | None]:
+        """How many each feature's values have, if few."""
+        return list(map(_decimals, self.values))
 
     @cached_property
     def free(self) -> list[int]:

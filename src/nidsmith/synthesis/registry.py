@@ -1,13 +1,17 @@
 """The one registry of synthesizers. A method's code is loaded on first use, so `--help` stays quick."""
 
+from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from nidsmith.errors import InputError
+from nidsmith.records import parse
 
 if TYPE_CHECKING:
     from nidsmith.synthesis.base import Synthesizer
 
+# A name, or a name with settings: {"name": "wgan", "steps": 300}.
+Method: TypeAlias = "str | Mapping[str, Any] | Synthesizer"
 DEFAULT_METHOD = "trees"
 METHODS = {
     "trees": "chain:TreeChain",
@@ -24,10 +28,22 @@ AUTO, NONE = "auto", "none"
 AUGMENT_CHOICES = (AUTO, NONE, *METHODS)
 
 
-def synthesizer(method: "str | Synthesizer" = DEFAULT_METHOD, rows: int | None = None) -> "Synthesizer":
-    """The method with its default settings, or the default method if `rows` rows are too few for it."""
-    if not isinstance(method, str):
-        return method if rows is None or rows >= method.min_rows else synthesizer()
-    if method not in METHODS:
-        raise InputError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
-    return synthesizer(resolve_name(f"nidsmith.synthesis.generators.{METHODS[method]}")(), rows)
+def synthesizer(method: Method = DEFAULT_METHOD, rows: int | None = None) -> "Synthesizer":
+    """The method, or the default method if `rows` rows are too few for it."""
+    settings: dict[str, Any] = dict(method) if isinstance(method, Mapping) else {"name": method}
+    chosen = settings.pop("name", None)
+    found = chosen if hasattr(chosen, "proposer") else _named(chosen)
+    if settings:
+        known = [name for name in vars(found) if name != "repair"]
+        if unknown := sorted(settings.keys() - known):
+            raise InputError(
+                f"{found.name} has no setting {unknown[0]!r}. It has {', '.join(known) or 'none'}."
+            )
+        found = parse(type(found), {**vars(found), **settings}, f"The settings of {found.name}")
+    return found if rows is None or rows >= found.min_rows else _named(DEFAULT_METHOD)
+
+
+def _named(name: object) -> "Synthesizer":
+    if not isinstance(name, str) or name not in METHODS:
+        raise InputError(f"There is no method {name!r:.60}. Choose one of {', '.join(METHODS)}.")
+    return resolve_name(f"nidsmith.synthesis.generators.{METHODS[name]}")()

@@ -19,7 +19,7 @@ from nidsmith.papers.augmentation.preparation import (
 from nidsmith.papers.augmentation.settings import AugmentationSettings
 from nidsmith.papers.scores import Scores, score
 from nidsmith.synthesis.base import Fitted, Synthesizer
-from nidsmith.synthesis.generators.gans import Gan, SegmentProposer
+from nidsmith.synthesis.generators.gans import Gan
 from nidsmith.synthesis.registry import synthesizer
 
 VALIDATION_BENIGN_ROWS = 10_000
@@ -105,7 +105,7 @@ def run_trial(
         return ScoresOnBoth(score(detector, mixed), score(detector, examples.take(botnet)))
 
     return GeneratorFigures(
-        fitted.propose.segment_sizes if isinstance(fitted.propose, SegmentProposer) else (taught,),
+        tuple(map(int, fitted.arrays.get("sizes", [taught]))),
         closeness,
         _validate(division, _sample(fitted, examples, taught, seed), int(botnet.sum()), seed),
         {multiple: with_multiple(multiple) for multiple in settings.multiples},

@@ -5,6 +5,10 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from nidsmith.model.container import Arrays
+from nidsmith.model.scorer import require
+from nidsmith.synthesis.checks import checked
+
 MIN_LEAF_ROWS = 3
 # A split stays only if it raises twice the log-likelihood by this much. The best of many splits on pure
 # noise seldom does, so independent features are drawn independently, and rows are not memorised.
@@ -49,6 +53,29 @@ def fit_conditional(rows: np.ndarray, index: int, known: list[int], rng: np.rand
     return Conditional(feature, threshold, children, start, size, anchors, share, blur, values)
 
 
+def read_conditional(arrays: Arrays, prefix: str, columns: int) -> Conditional:
+    """`draw` trusts its indices, so all are checked here."""
+    feature = checked(arrays, f"{prefix}.feature", np.int64, None)
+    nodes, donors = len(feature), len(checked(arrays, f"{prefix}.value", np.float64, None))
+    tree = Conditional(
+        feature,
+        checked(arrays, f"{prefix}.threshold", np.float64, nodes),
+        checked(arrays, f"{prefix}.children", np.int64, nodes, 2),
+        checked(arrays, f"{prefix}.start", np.int64, nodes, below=donors + 1),
+        checked(arrays, f"{prefix}.size", np.int64, nodes, below=donors + 1),
+        checked(arrays, f"{prefix}.anchors", np.uint32, nodes, 3, below=columns),
+        *(checked(arrays, f"{prefix}.{name}", np.float64, donors) for name in ("share", "blur", "value")),
+    )
+    inner = np.flatnonzero(feature >= 0)
+    children = tree.children[inner]
+    require(nodes and feature.max() < columns, "a tree reads no feature")
+    # Children follow their parent, so every walk ends.
+    require(((children > inner[:, None]) & (children < nodes)).all(), "a tree index is out of range")
+    lends = (tree.size > 0) & (tree.start + tree.size <= donors)
+    require((lends | (feature >= 0))[np.append(children, 0)].all(), "a leaf has no donors")
+    return tree
+
+
 def _grow(rows: np.ndarray, index: int, known: list[int], rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """The pruned tree's features, thresholds and children, and the leaf of each row."""
     from scipy.stats import rankdata
@@ -70,7 +97,8 @@ def _grow(rows: np.ndarray, index: int, known: list[int], rng: np.random.Generat
     for node in inner:
         if worth[node] == 0 or owner[node] != node:
             owner[children[node]] = owner[node]
-    feature = np.where(worth > 0, np.array(known or [0])[np.maximum(tree.feature, 0)], -1)
+    splits = (worth > 0) & (owner == np.arange(tree.node_count))
+    feature = np.where(splits, np.array(known or [0])[np.maximum(tree.feature, 0)], -1)
     return feature, tree.threshold.copy(), children, owner[model.apply(inputs)]
 
 

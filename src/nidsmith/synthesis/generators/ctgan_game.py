@@ -1,4 +1,4 @@
-"""The networks and losses of CTGAN (Xu et al. 2019, arXiv 1907.00503), at half its widths."""
+"""The networks and losses of CTGAN (Xu et al. 2019, arXiv 1907.00503)."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,14 +14,12 @@ from nidsmith.nets.layers import Dense, Network, forward, new_dense, new_network
 from nidsmith.nets.losses import gradient_penalty, wasserstein
 from nidsmith.synthesis.generators.encodings import MODES
 
-NOISE = 64
-HIDDEN = 128
-BATCH = 100
 # The critic judges this many rows at once, which exposes a generator that repeats itself.
 PACK = 10
 PENALTY = 10.0
 TEMPERATURE = 0.2
 SAMPLE_BATCH = 2048
+BASIS = 512
 # Conditions are drawn from tables of this length, which holds the compiled shapes fixed.
 DRAWS = 16_384
 
@@ -45,12 +43,14 @@ class Lessons(NamedTuple):
     spread: Any
 
 
-def new_networks(rng: np.random.Generator, columns: int) -> tuple[CtganGenerator, Network]:
-    inputs, outputs = NOISE + columns * MODES, columns * (MODES + 1)
-    blocks = [new_dense(rng, inputs + depth * HIDDEN, HIDDEN, gain=1) for depth in range(2)]
-    norms = [Dense(np.ones(HIDDEN, np.float32), np.zeros(HIDDEN, np.float32)) for _ in blocks]
-    critic = new_network(rng, [PACK * (outputs + columns * MODES), HIDDEN, HIDDEN, 1], gain=1)
-    return CtganGenerator(blocks, norms, new_dense(rng, inputs + 2 * HIDDEN, outputs, gain=1)), critic
+def new_networks(
+    rng: np.random.Generator, columns: int, noise: int, width: int
+) -> tuple[CtganGenerator, Network]:
+    inputs, outputs = noise + columns * MODES, columns * (MODES + 1)
+    blocks = [new_dense(rng, inputs + depth * width, width, gain=1) for depth in range(2)]
+    norms = [Dense(np.ones(width, np.float32), np.zeros(width, np.float32)) for _ in blocks]
+    critic = new_network(rng, [PACK * (outputs + columns * MODES), width, width, 1], gain=1)
+    return CtganGenerator(blocks, norms, new_dense(rng, inputs + 2 * width, outputs, gain=1)), critic
 
 
 def _generate(
@@ -59,7 +59,7 @@ def _generate(
     """Logits of the modes, the same with Gumbel noise, and offsets. The first `basis` rows set the norms."""
     columns = len(data.allowed)
     keys = jax.random.split(key)
-    noise = jax.random.normal(keys[0], (len(conditions), NOISE))
+    noise = jax.random.normal(keys[0], (len(conditions), len(generator.blocks[0].weight) - columns * MODES))
     hidden = jnp.hstack([noise, jax.nn.one_hot(conditions, columns * MODES)])
     for block, norm in zip(generator.blocks, generator.norms, strict=True):
         raw = block(hidden)
@@ -72,17 +72,16 @@ def _generate(
 
 @jax.jit
 def sample(generator: CtganGenerator, data: Lessons, conditions: jax.Array, seed: Any) -> Any:
-    """Modes and offsets. A batch of training conditions goes first, to normalise as in training."""
-    basis = SAMPLE_BATCH // 4
-    both = jnp.concatenate([data.conditions[:basis], conditions])
-    _, noisy, offsets = _generate(generator, data, both, jax.random.key(seed), basis)
-    return noisy[basis:].argmax(axis=2), offsets[basis:]
+    """Modes and offsets. BASIS training conditions, in `data`, go first, to normalise as in training."""
+    both = jnp.concatenate([data.conditions, conditions])
+    _, noisy, offsets = _generate(generator, data, both, jax.random.key(seed), BASIS)
+    return noisy[BASIS:].argmax(axis=2), offsets[BASIS:]
 
 
 def _packed(data: Lessons, modes: jax.Array, offsets: jax.Array, conditions: jax.Array) -> jax.Array:
     wanted = jax.nn.one_hot(conditions, data.allowed.size)
     offsets *= (modes * data.spread).sum(axis=2)
-    return jnp.hstack([offsets, modes.reshape(BATCH, -1), wanted]).reshape(BATCH // PACK, -1)
+    return jnp.hstack([offsets, modes.reshape(len(modes), -1), wanted]).reshape(len(modes) // PACK, -1)
 
 
 def _score(critic: Network, key: jax.Array, packs: jax.Array) -> jax.Array:
@@ -91,8 +90,11 @@ def _score(critic: Network, key: jax.Array, packs: jax.Array) -> jax.Array:
 
 @dataclass(frozen=True)
 class CtganGame(Game):
+    batch_size: int = 100
+    learning_rate: float = 5e-4
+
     def optimizer(self) -> optax.GradientTransformation:
-        return optax.adam(5e-4, b1=0.5, b2=0.9)
+        return optax.adam(self.learning_rate, b1=0.5, b2=0.9)
 
     def critic_loss(
         self, critic: Network, generator: CtganGenerator, data: Lessons, key: jax.Array
@@ -110,13 +112,15 @@ class CtganGame(Game):
     ) -> jax.Array:
         keys = jax.random.split(key)
         drawn, logits, fake = self._fake(generator, data, keys[0])
-        obeyed = jax.nn.log_softmax(logits).reshape(BATCH, -1)[jnp.arange(BATCH), data.conditions[drawn]]
+        obeyed = jax.nn.log_softmax(logits).reshape(len(drawn), -1)[
+            jnp.arange(len(drawn)), data.conditions[drawn]
+        ]
         return -_score(critic, keys[1], fake).mean() - obeyed.mean()
 
     def _fake(self, generator: CtganGenerator, data: Lessons, key: jax.Array) -> Any:
         keys = jax.random.split(key)
-        drawn = jax.random.randint(keys[0], (BATCH,), 0, DRAWS)
-        logits, noisy, offsets = _generate(generator, data, data.conditions[drawn], keys[1], BATCH)
+        drawn = jax.random.randint(keys[0], (self.batch_size,), 0, DRAWS)
+        logits, noisy, offsets = _generate(generator, data, data.conditions[drawn], keys[1], self.batch_size)
         return (
             drawn,
             logits,

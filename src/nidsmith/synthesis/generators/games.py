@@ -1,7 +1,6 @@
 """The layers and losses of the small GANs, after section 3.4 of Zhao, Fok and Thing (2024)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +10,7 @@ from nidsmith.nets.adversarial import Game
 from nidsmith.nets.compiling import Pool
 from nidsmith.nets.layers import Network, forward
 from nidsmith.nets.losses import cross_entropy, gradient_penalty, mean_discrepancy, wasserstein
-from nidsmith.synthesis.generators.segments import MAX_SEGMENTS
 
-NOISE = 32
-BATCH = 64
 PENALTY = 10.0
 
 
@@ -22,12 +18,13 @@ PENALTY = 10.0
 class Vanilla(Game):
     """A row of the pool holds the encoded features, a mask of those that vary, and `labels` label columns."""
 
-    labels: ClassVar[int] = 0
-    generator_widths: ClassVar[tuple[int, ...]] = (25, 50)
-    critic_widths: ClassVar[tuple[int, ...]] = (50, 100)
+    labels: int = 0
+    noise: int = 32
+    batch_size: int = 64
+    learning_rate: float = 1e-3
 
     def optimizer(self) -> optax.GradientTransformation:
-        return optax.adam(1e-3, b1=0.5, b2=0.9)
+        return optax.adam(self.learning_rate, b1=0.5, b2=0.9)
 
     def critic_loss(self, critic: Network, generator: Network, data: Pool, key: jax.Array) -> jax.Array:
         real, fake = self.batches(generator, data, key)
@@ -38,7 +35,7 @@ class Vanilla(Game):
 
     def batches(self, generator: Network, data: Pool, key: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Real and generated rows, each with its label."""
-        chances = jax.random.uniform(key, (BATCH, 1 + NOISE))
+        chances = jax.random.uniform(key, (self.batch_size, 1 + self.noise))
         drawn = data.rows[data.places_at(chances[:, 0])]
         width = (drawn.shape[1] - self.labels) // 2
         real, varies, label = jnp.split(drawn, [width, 2 * width], axis=1)
@@ -48,11 +45,10 @@ class Vanilla(Game):
 
 @dataclass(frozen=True)
 class Wasserstein(Vanilla):
-    critic_steps: int = 3
     clip: float | None = 0.1
 
     def optimizer(self) -> optax.GradientTransformation:
-        return optax.rmsprop(1e-3)
+        return optax.rmsprop(self.learning_rate)
 
     def critic_loss(self, critic: Network, generator: Network, data: Pool, key: jax.Array) -> jax.Array:
         real, fake = self.batches(generator, data, key)
@@ -64,11 +60,10 @@ class Wasserstein(Vanilla):
 
 @dataclass(frozen=True)
 class Penalised(Wasserstein):
-    critic_steps: int = 2
     clip: float | None = None
 
     def optimizer(self) -> optax.GradientTransformation:
-        return optax.adam(2e-3, b1=0.5, b2=0.9)
+        return optax.adam(self.learning_rate, b1=0.5, b2=0.9)
 
     def score(self, critic: Network, rows: jax.Array, key: jax.Array) -> jax.Array:
         return forward(critic, rows)
@@ -83,21 +78,9 @@ class Penalised(Wasserstein):
         return wasserstein(score(real), score(fake)) + PENALTY * gradient_penalty(score, real, fake, keys[2])
 
 
-_DIM = NOISE + MAX_SEGMENTS
-
-
 @dataclass(frozen=True)
 class ConditionalGame(Penalised):
     """The label is the row's segment. The discrepancy is taken over the rows and the critic's scores."""
-
-    critic_steps: int = 1
-
-    labels = MAX_SEGMENTS
-    generator_widths = (_DIM, 2 * _DIM, 4 * _DIM)
-    critic_widths = (4 * _DIM, 2 * _DIM, _DIM)
-
-    def optimizer(self) -> optax.GradientTransformation:
-        return optax.adam(5e-4, b1=0.5, b2=0.9)
 
     def score(self, critic: Network, rows: jax.Array, key: jax.Array) -> jax.Array:
         return jax.nn.sigmoid(forward(critic, rows, dropout=(0.1, 0.1), key=key))

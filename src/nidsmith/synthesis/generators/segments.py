@@ -9,7 +9,9 @@ MIN_SEGMENT_ROWS = 16
 _FEW_VALUED_SHARE = 0.9
 
 
-def find_segments(rows: np.ndarray, nominal: list[int], first: np.ndarray | None = None) -> list[np.ndarray]:
+def find_segments(
+    rows: np.ndarray, nominal: list[int], most: int, first: np.ndarray | None
+) -> list[np.ndarray]:
     """Row numbers of each segment, largest first. `first` is a mask to split by before anything else.
 
     Each split parts the rows that have the commonest value of a port, category or few-valued column from the
@@ -22,7 +24,7 @@ def find_segments(rows: np.ndarray, nominal: list[int], first: np.ndarray | None
         [everything] if first is None else [p for p in (everything[first], everything[~first]) if len(p)]
     )
     offers = [_best_split(values[part], ranks[part], nominal) for part in segments]
-    while len(segments) < MAX_SEGMENTS and max(gain for gain, _ in offers) > 0:
+    while len(segments) < most and max(gain for gain, _ in offers) > 0:
         best = int(np.argmax([gain for gain, _ in offers]))
         whole, (_, mask) = segments.pop(best), offers.pop(best)
         for part in (whole[mask], whole[~mask]):
