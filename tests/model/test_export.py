@@ -23,7 +23,9 @@ def run_onnx(path, features):
     for each in session.get_inputs():
         column = features[each.name.removeprefix("input/")]
         is_text = each.type == "tensor(string)"
-        feed[each.name] = (column.cast(pl.String).fill_null("") if is_text else column.cast(pl.Float32)).to_numpy()
+        feed[each.name] = (
+            column.cast(pl.String).fill_null("") if is_text else column.cast(pl.Float32)
+        ).to_numpy()
     return dict(zip(("alert", "score", "class"), session.run(["alert", "score", "class"], feed), strict=True))
 
 
@@ -60,7 +62,9 @@ def test_saved_models_give_the_same_verdicts(kind, margins, tmp_path):
 def test_alerts_of_a_novelty_head_alone_are_unknown(tmp_path):
     boost, novelty = (nidsmith.load_model(SAVED[kind]) for kind in ("boost", "novelty"))
     both = replace(boost, heads=(*boost.heads, *novelty.heads))
-    assert set(assert_same_verdicts(both, odd_flows(), tmp_path / "m.onnx")["class"]) == set(both.verdict_names)
+    assert set(assert_same_verdicts(both, odd_flows(), tmp_path / "m.onnx")["class"]) == set(
+        both.verdict_names
+    )
 
 
 def test_trees_of_one_leaf_and_features_named_as_outputs(tmp_path):

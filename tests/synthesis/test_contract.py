@@ -6,15 +6,19 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from model.mutations import forged
 
-from nidsmith.errors import InputError
+from nidsmith.errors import InputError, ModelFileError, TrainingError
 from nidsmith.io.load import read_flows
+from nidsmith.io.restore import to_input_frame
 from nidsmith.schema.validity import violations
+from nidsmith.synthesis.file import SYNTHESIZER_FILE, load_synthesizer, write_fitted
 from nidsmith.synthesis.registry import METHODS, synthesizer
 from nidsmith.table.flows import concat
 from nidsmith.table.relations import with_relations
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
+FORGERIES = 25
 PORTS = {80, 443, 8080}
 
 
@@ -78,6 +82,26 @@ def test_never_learns_from_made_up_rows(method):
 def test_a_class_too_small_for_it_gets_another_method(method, rows):
     made = synthesizer(brief(method), rows).fit(beacons().take(np.arange(rows))).sample(20)
     assert len(made) == 20 and violations(made.schema, made.to_array()) == {}
+
+
+def test_a_saved_one_makes_the_same_rows(method, tmp_path):
+    write_fitted(fitted(method), tmp_path / "saved")
+    loaded = load_synthesizer(tmp_path / "saved")
+    assert (loaded.method, loaded.class_name) == (method, "beacon")
+    assert loaded.sample(300, seed=4).equals(to_input_frame(fitted(method).sample(300, seed=4)))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_forged_file_is_refused_or_harmless(method, tmp_path):
+    write_fitted(fitted(method), tmp_path / "saved")
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(FORGERIES):
+        (tmp_path / "forged").write_bytes(forged(tmp_path / "saved", random, SYNTHESIZER_FILE))
+        try:
+            assert len(load_synthesizer(tmp_path / "forged").sample(40)) == 40
+        except (ModelFileError, TrainingError):
+            refused += 1
+    assert refused > FORGERIES / 3
 
 
 def test_refuses_several_classes(method):

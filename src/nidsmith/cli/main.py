@@ -25,6 +25,7 @@ COMMANDS = (
     "flows",
     "label",
     "calibrate",
+    "export",
     "reproduce",
 )
 _BAD_INPUT = 2

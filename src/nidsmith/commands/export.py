@@ -33,7 +33,9 @@ class Export(Result):
         outputs = f"The outputs are alert, class and score. A score above {self.threshold:.6g} is an alert."
         inputs = Table("", ["Input", "Value for each flow"], list(self.inputs.items()), outputs)
         title = f"An ONNX model for flows of the meter {self.meter}"
-        return Document(title, f"Saved as {self.path}", (), [Section("", [inputs]), notes_section(self.notes)])
+        return Document(
+            title, f"Saved as {self.path}", (), [Section("", [inputs]), notes_section(self.notes)]
+        )
 
 
 def export(model: PathLike | Model, out: PathLike) -> Export:
@@ -63,7 +65,9 @@ def _features_read(model: Model) -> list[Feature]:
             "with --detector boost, forest or tree."
         )
     if (nodes := sum(each.value.size for each in trees)) > MAX_NODES:
-        raise InputError(f"The model has {nodes:,} nodes in ONNX, above the limit of {MAX_NODES:,}. Use boost.")
+        raise InputError(
+            f"The model has {nodes:,} nodes in ONNX, above the limit of {MAX_NODES:,}. Use boost."
+        )
     used = np.unique(np.concatenate([each.features_used for each in trees]))
     # Trees that read nothing still need an input, to tell the number of flows.
     return [model.schema.features[index] for index in used] or [model.schema.features[0]]
@@ -73,5 +77,7 @@ def _described(model: Model, feature: Feature) -> str:
     text = "text" if feature.kind == "category" else f"float32{feature.unit and f', in {feature.unit}'}"
     for column in model.provenance.layout.with_role("feature"):
         if column.name == feature.name and (column.heading != feature.name or column.scale != 1):
-            text += f": the column {column.heading!r}" + (f" times {column.scale:g}" if column.scale != 1 else "")
+            text += f": the column {column.heading!r}" + (
+                f" times {column.scale:g}" if column.scale != 1 else ""
+            )
     return text

@@ -1,5 +1,6 @@
 """Making new rows of one class, and measuring how good they are."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,7 +8,6 @@ from typing import Unpack
 
 import polars as pl
 
-from nidsmith import progress
 from nidsmith.errors import InputError
 from nidsmith.evaluation.augmentation import Candidate, ModelSelection, Trial, quality_of
 from nidsmith.evaluation.quality import MIN_HELD_OUT_ROWS, Quality
@@ -15,8 +15,8 @@ from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.columns.catalog import key
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
-from nidsmith.io.restore import to_input_frame
 from nidsmith.io.write import check_table_path, write_table
+from nidsmith.model.container import is_container
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
 from nidsmith.phrases import listing
 from nidsmith.pipeline.reading import read_for_training
@@ -25,13 +25,18 @@ from nidsmith.report.augmentation import quality_blocks, quality_charts, trials_
 from nidsmith.report.document import Block, Document, Section
 from nidsmith.report.result import REPORT_FILES, Result, notes_section
 from nidsmith.synthesis.base import Fitted, Synthesizer
-from nidsmith.synthesis.registry import DEFAULT_METHOD, synthesizer
+from nidsmith.synthesis.file import (
+    PART_ROWS,
+    SavedSynthesizer,
+    check_count,
+    read_fitted,
+    require_savable,
+    write_fitted,
+)
+from nidsmith.synthesis.registry import DEFAULT_METHOD, Method, synthesizer
 from nidsmith.table.flows import Flows
 from nidsmith.table.relations import with_relations
 
-MAX_ROWS = 100_000_000
-MAX_ROWS_IN_MEMORY = 5_000_000
-PART_ROWS = 200_000
 _MIN_BENIGN_ROWS = 100
 
 
@@ -75,11 +80,12 @@ class Synthesis(Result):
 
 def synth(
     data: Data,
-    class_name: str,
-    rows: int,
+    class_name: str | None = None,
+    rows: int = 0,
     out: PathLike | None = None,
     *,
-    method: str = DEFAULT_METHOD,
+    method: Method = DEFAULT_METHOD,
+    save: PathLike | None = None,
     quality: bool = True,
     report: PathLike | None = None,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
@@ -88,61 +94,79 @@ def synth(
 ) -> Synthesis:
     """Make `rows` valid rows of the class, or the file's own label, `class_name`.
 
+    `method` is a name, or a name with settings: {"name": "wgan", "steps": 300}. `save` keeps it as fitted,
+    for `load_synthesizer` or as the `data` of a later call without `class_name`.
+
     With `quality`, the method is fitted twice more, to compare its rows with held-out real ones and to try
     them on a detector. `report` is a folder for a page with charts. Raises TrainingError if a GAN diverges.
     """
     settings, asked = TrainingSettings(false_alarms=false_alarms, seed=seed), synthesizer(method)
-    most = MAX_ROWS_IN_MEMORY if out is None else MAX_ROWS
-    if not 1 <= rows <= most:
-        raise InputError(
-            f"--rows is {rows:,}, but must be from 1 to {most:,}{'' if out else ' without a file'}."
-        )
+    check_count(rows, least=0 if save and not out else 1, to_file=out is not None)
     if out is not None:
         check_table_path(out)
-    for path in [out, *(Path(report, file) for file in REPORT_FILES if report is not None)]:
-        refuse_overwrite(path, [reading.get("schema"), *as_items(data)])
-    flows = with_relations(read_for_training(data, ReadOptions(**reading), seed).observed())
-    name, flows = _as_class(flows, str(class_name))
-    real, notes = flows.take(flows.is_class(name)), list(flows.notes)
-    used = synthesizer(asked, len(real))
-    if used is not asked:
-        notes.append(
-            f"{asked.name} needs {asked.min_rows} rows and {name} has {len(real)}, so {used.name} was used."
-        )
-    fitted = used.fit(real, seed)
-    measured = quality_of(used, real, seed) if quality else None
-    if len(real) < 5 * MIN_HELD_OUT_ROWS:
-        notes.append(f"{name} has so few rows that new ones are much like them; one row yields only copies.")
-    trials = _gain(flows, name, used, settings) if measured else ()
-    if out is not None and rows > PART_ROWS:
-        table = None
-        write_table(out, _parts(fitted, rows, seed))
-    else:
-        table = pl.concat(_parts(fitted, rows, seed), how="vertical_relaxed")
-        if out is not None:
-            write_table(out, table)
-    result = Synthesis(table, out, name, used.name, rows, len(real), measured, trials, tuple(notes))
+    if save is not None:
+        require_savable(asked)
+    outputs = [out, save, *(Path(report, file) for file in REPORT_FILES if report is not None)]
+    _check_outputs([path for path in outputs if path is not None], [reading.get("schema"), *as_items(data)])
+    measured, trials, notes = None, tuple[Trial, ...](), []
+    if (fitted := _saved(data, class_name)) is None:
+        flows = with_relations(read_for_training(data, ReadOptions(**reading), seed).observed())
+        name, flows = _as_class(flows, class_name)
+        real = flows.take(flows.is_class(name))
+        fitted = synthesizer(asked, len(real)).fit(real, seed)
+        notes += [*flows.notes, *_small_class_notes(asked, fitted)]
+        measured = quality_of(fitted.method, real, seed) if quality else None
+        trials = _gain(flows, name, fitted.method, settings) if measured else ()
+    if save is not None:
+        write_fitted(fitted, save)
+        notes.append(f"{save} holds {fitted.method.keeps}. Share it only as you would share the real rows.")
+    made = SavedSynthesizer(fitted)
+    table = made.sample(rows, seed) if out is None or rows <= PART_ROWS else None
+    if out is not None:
+        write_table(out, made.parts(rows, seed) if table is None else table)
+    result = Synthesis(
+        table, out, made.class_name, made.method, rows, fitted.real_rows, measured, trials, tuple(notes)
+    )
     if report is not None:
         result.write_report(report)
     return result
 
 
-def _parts(fitted: Fitted, rows: int, seed: int) -> Iterator[pl.DataFrame]:
-    with progress.task("Making rows", rows) as advance:
-        for number, start in enumerate(range(0, rows, PART_ROWS)):
-            part = fitted.sample(min(PART_ROWS, rows - start), seed + (number << 32))
-            yield to_input_frame(part)
-            advance(len(part))
+def _check_outputs(outputs: list[PathLike], inputs: list[object]) -> None:
+    if len({Path(path).resolve() for path in outputs}) < len(outputs):
+        raise InputError("--out, --save and --report name the same file. Give each its own.")
+    for path in outputs:
+        refuse_overwrite(path, inputs)
 
 
-def _as_class(flows: Flows, wanted: str) -> tuple[str, Flows]:
+def _saved(data: Data, class_name: str | None) -> Fitted | None:
+    first, *others = as_items(data) or [None]
+    if others or not (isinstance(first, str | os.PathLike) and is_container(first)):
+        return None
+    fitted = read_fitted(first)
+    if class_name is not None and key(str(class_name)) != key(fitted.class_name):
+        raise InputError(f"--class is {class_name!r}, but {first} makes {fitted.class_name} rows.")
+    return fitted
+
+
+def _small_class_notes(asked: Synthesizer, fitted: Fitted) -> Iterator[str]:
+    name, count, used = fitted.class_name, fitted.real_rows, fitted.method.name
+    if fitted.method is not asked:
+        yield f"{asked.name} needs {asked.min_rows} rows and {name} has {count}, so {used} was used."
+    if count < 5 * MIN_HELD_OUT_ROWS:
+        yield f"{name} has so few rows that new ones are much like them; one row yields only copies."
+
+
+def _as_class(flows: Flows, wanted: str | None) -> tuple[str, Flows]:
     """The name as the table spells it. The rows of a label become a class of their own."""
     found = {
         column: flows.tags[column].drop_nulls().unique().sort().to_list() for column in ("class", "label")
     }
     for spelling in (str, key):
         for column, names in found.items():
-            matches = [name for name in names if spelling(name) == spelling(wanted)]
+            matches = [
+                name for name in names if wanted is not None and spelling(name) == spelling(str(wanted))
+            ]
             if len(matches) == 1:
                 member = pl.col(column) == matches[0]
                 if column == "class" or flows.tags.filter(member)["class"][0] == flows.benign:
@@ -150,8 +174,9 @@ def _as_class(flows: Flows, wanted: str) -> tuple[str, Flows]:
                 own = pl.when(member).then("label").otherwise("class").alias("class")
                 return matches[0], replace(flows, tags=flows.tags.with_columns(own))
     others = [name for name in found["label"] if name not in found["class"]]
+    fault = "is missing" if wanted is None else f"is {wanted!r}, but {flows.source} has no such rows"
     raise InputError(
-        f"--class is {wanted!r}, but {flows.source} has no such rows. Choose one of the classes "
+        f"--class {fault}. Choose one of the classes "
         f"{listing(found['class'], 20)}{f', or of the labels {listing(others, 30)}' if others else ''}."
     )
 

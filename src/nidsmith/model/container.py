@@ -73,6 +73,13 @@ class Container:
         return header[self.kind], arrays
 
 
+def is_container(path: PathLike) -> bool:
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(64)[8:].startswith(b'{"__metadata__":{"%s"' % _KEY.encode())
+
+
 def _checksum(manifest: Any, arrays: Arrays) -> str:
     digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
     for name, array in sorted(arrays.items()):

@@ -9,7 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from nidsmith.model.model import Model
-from nidsmith.model.scorer import EPSILON, Scorer
+from nidsmith.model.scorer import Scorer, attack_log_odds
 from nidsmith.model.trees import TreeEnsemble
 from nidsmith.schema.feature import Feature
 
@@ -102,8 +102,9 @@ def _log_odds(graph: _Graph, scorer: Scorer, outputs: str) -> str:
     first = graph("Gather", outputs, 0, axis=1)
     if scorer.outputs == 1:
         return first
-    benign = graph("Clip", first, EPSILON, 1 - EPSILON)
-    return graph("Sub", graph("Log", graph("Sub", 1.0, benign)), graph("Log", benign))
+    benign = graph("Clip", first, 0.0, 1.0)
+    unbounded = graph("Sub", graph("Log", graph("Sub", 1.0, benign)), graph("Log", benign))
+    return graph("Clip", unbounded, *attack_log_odds(np.eye(2)))
 
 
 def _attack_class(graph: _Graph, model: Model, outputs: str) -> str:
@@ -115,7 +116,7 @@ def _attack_class(graph: _Graph, model: Model, outputs: str) -> str:
 
 
 def _trees(graph: _Graph, trees: TreeEnsemble, rows: str, places: np.ndarray) -> str:
-    """An ONNX leaf adds to one output, so trees whose leaves hold several values are written once for each."""
+    """An ONNX leaf adds to one output, so a tree with several values in a leaf is written once for each."""
     is_leaf, roots, width = trees.is_leaf, trees.bounds[:-1], trees.value.shape[1]
     # ONNX lists branches and leaves apart. A tree of one leaf needs a branch, whose two sides are that leaf.
     branches, leaves = np.union1d(np.flatnonzero(~is_leaf), roots), np.flatnonzero(is_leaf)
@@ -135,7 +136,9 @@ def _trees(graph: _Graph, trees: TreeEnsemble, rows: str, places: np.ndarray) ->
     left = trees.left[branches]
     for side, children in (("true", left), ("false", left + ~is_leaf[branches])):
         ends = attributes[f"nodes_{side}leafs"] = repeated(is_leaf[children])
-        attributes[f"nodes_{side}nodeids"] = np.where(ends, numbered(children, leaves), numbered(children, branches))
+        attributes[f"nodes_{side}nodeids"] = np.where(
+            ends, numbered(children, leaves), numbered(children, branches)
+        )
     return graph(
         "TreeEnsemble",
         rows,

@@ -39,6 +39,8 @@ class Synthesizer(Record, ABC):
 
     name: ClassVar[str]
     min_rows: ClassVar[int] = 1
+    # What a saved file gives away.
+    keeps: ClassVar[str] = "the real rows themselves"
 
     def fit(self, flows: Flows, seed: int = 0) -> "Fitted":
         """Learn from the observed rows of `flows`, which are all of one class."""
@@ -85,6 +87,10 @@ class Fitted:
     domain: Domain
     arrays: Arrays
     propose: Proposer
+
+    @property
+    def class_name(self) -> str:
+        return self.template.classes[0]
 
     def sample(self, count: int, seed: int = 0) -> Flows:
         """Exactly `count` rows of the class, marked as synthetic."""

@@ -1,13 +1,16 @@
 """A fitted synthesizer as a file, in the container that models have."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nidsmith import progress
 from nidsmith.errors import InputError, ModelFileError, TrainingError
 from nidsmith.files import PathLike, write_bytes
+from nidsmith.io.restore import to_input_frame
 from nidsmith.model.container import Arrays, Container
 from nidsmith.model.scorer import require
 from nidsmith.records import Record, parse, to_plain
@@ -20,6 +23,9 @@ from nidsmith.table.flows import Flows, make_tags
 from nidsmith.table.layout import Layout
 
 SYNTHESIZER_FILE = Container("synthesizer", 1, "nidsmith synth --save")
+MAX_ROWS = 100_000_000
+MAX_ROWS_IN_MEMORY = 5_000_000
+PART_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,50 @@ class _SynthesizerManifest(Record):
     real_rows: int
     flow_schema: Schema
     layout: Layout
+
+
+@dataclass(frozen=True, repr=False)
+class SavedSynthesizer:
+    """A fitted method that gives tables in the columns, order and units of the one it learnt from."""
+
+    fitted: Fitted
+
+    def __repr__(self) -> str:
+        return f"SavedSynthesizer({self.method}, class {self.class_name!r})"
+
+    @property
+    def class_name(self) -> str:
+        return self.fitted.class_name
+
+    @property
+    def method(self) -> str:
+        return self.fitted.method.name
+
+    def sample(self, rows: int, seed: int = 0) -> pl.DataFrame:
+        """The rows that `synth` gave with this seed. Another seed gives others."""
+        check_count(rows, least=0, to_file=False)
+        return pl.concat(self.parts(rows, seed), how="vertical_relaxed")
+
+    def parts(self, rows: int, seed: int = 0) -> Iterator[pl.DataFrame]:
+        """The same rows as a stream, for more than memory holds."""
+        if seed < 0:
+            raise InputError(f"The seed is {seed}, but must be 0 or more.")
+        with progress.task("Making rows", rows) as advance:
+            for number, start in enumerate(range(0, max(rows, 1), PART_ROWS)):
+                part = self.fitted.sample(min(PART_ROWS, rows - start), seed + (number << 32))
+                yield to_input_frame(part)
+                advance(len(part))
+
+
+def check_count(rows: int, least: int, to_file: bool) -> None:
+    most, where = (MAX_ROWS, "") if to_file else (MAX_ROWS_IN_MEMORY, " without a file")
+    if not least <= rows <= most:
+        raise InputError(f"--rows is {rows:,}, but must be from {least} to {most:,}{where}.")
+
+
+def load_synthesizer(path: PathLike) -> SavedSynthesizer:
+    """Open what `synth(..., save=path)` wrote. Nothing in it is run, and every index is checked first."""
+    return SavedSynthesizer(read_fitted(path))
 
 
 def require_savable(method: Synthesizer) -> None:
@@ -43,7 +93,7 @@ def write_fitted(fitted: Fitted, path: PathLike) -> None:
     settings = {name: value for name, value in vars(method).items() if name != "repair"}
     manifest = _SynthesizerManifest(
         {"name": method.name, **settings},
-        like.classes[0],
+        fitted.class_name,
         like.benign,
         fitted.real_rows,
         domain.schema,
@@ -55,7 +105,6 @@ def write_fitted(fitted: Fitted, path: PathLike) -> None:
 
 
 def read_fitted(path: PathLike) -> Fitted:
-    """Nothing in the file is run, and every index is checked before use."""
     return SYNTHESIZER_FILE.load(path, _build)
 
 

@@ -30,6 +30,7 @@ class TreeChain(Synthesizer):
     """
 
     name = "trees"
+    keeps = "every real value, in trees from which most real rows can be rebuilt"
 
     def _learn(self, domain: Domain, rows: np.ndarray, seed: int) -> Arrays:
         rng = np.random.default_rng(seed)

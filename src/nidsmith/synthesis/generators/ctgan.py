@@ -10,7 +10,7 @@ from nidsmith.synthesis.base import MAX_FITTED_ROWS, Proposer, Synthesizer
 from nidsmith.synthesis.checks import check_ranges, checked
 from nidsmith.synthesis.domain import Domain
 from nidsmith.synthesis.generators.encodings import MODES, Modes
-from nidsmith.synthesis.generators.gans import MIN_GAN_ROWS, RANGES
+from nidsmith.synthesis.generators.gans import MIN_GAN_ROWS, RANGES, Gan
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Ctgan(Synthesizer):
     width: int = 128
 
     name = "ctgan"
+    keeps = Gan.keeps
     min_rows = MIN_GAN_ROWS
 
     def __post_init__(self) -> None:

@@ -45,6 +45,7 @@ class Gan(Synthesizer):
     first_split: tuple[str, float] | None = None
 
     name = "gan"
+    keeps = "every real value of each feature, though not as rows"
     min_rows = MIN_GAN_ROWS
     game: ClassVar[str] = "Vanilla"
     # Inputs that name the segment. With any, one generator serves all segments.
