@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nidsmith.detectors.cross_validation import CrossValidation, Maker
+from nidsmith.detectors.cross_validation import CrossFit, CrossValidation, Maker
 from nidsmith.detectors.examples import examples_from
 from nidsmith.detectors.registry import learner
 from nidsmith.detectors.training import held_out_names
@@ -27,7 +27,7 @@ BRIDGED_BELOW = 100
 _RARE_SHARE, _FEW_ROWS, _MANY_ROWS = 0.05, 200, 5000
 # Rows that are scored, in all folds together, and rows that the trials' fits are drawn from.
 _SCORED_BENIGN, _SCORED_ATTACKS = 80_000, 30_000
-_FITTED_HARD, _FITTED_EASY, _FITTED_PER_CLASS = 3000, 4000, 2000
+_FITTED_HARD, _FITTED_EASY, _FITTED_PER_CLASS = 1500, 1500, 600
 _RESAMPLES = 1000
 
 
@@ -108,7 +108,11 @@ class ModelSelection:
         self.validation = whole.thinned(_FITTED_HARD, _FITTED_EASY, _FITTED_PER_CLASS)
         self.labels = examples.labels[whole.measured]
         self.weights = examples.balanced().weights[whole.measured]
-        self.weighted = self._verdicts(self.validation)
+        self.learner = learner(settings)
+        (main,) = self.validation.fit([self.learner.fit])
+        # A separate namer is fitted once for all trials: synthetic rows change detection far more than names.
+        self.names = held_out_names(self.validation, main, self.learner.fit_namer)
+        self.weighted = self._verdicts(self.validation, main)
 
     def weakest(self, names: Sequence[str], below: float) -> list[str]:
         """Those of the classes whose F1 with class weights is under `below`, lowest first."""
@@ -124,13 +128,13 @@ class ModelSelection:
         validation = self.validation.with_made_up(candidate.maker(self.flows, names, self.settings.seed))
         return self._trial(candidate.method.name, candidate.multiple, self._verdicts(validation), names)
 
-    def _verdicts(self, validation: CrossValidation) -> np.ndarray:
+    def _verdicts(self, validation: CrossValidation, fitted: CrossFit | None = None) -> np.ndarray:
         """The class of each held-out row, under one threshold that keeps to the false-alarm budget."""
-        chosen = learner(self.settings)
-        (main,) = validation.fit([chosen.fit])
+        main = fitted or validation.fit([self.learner.fit])[0]
+        names = self.names if self.learner.fit_namer else held_out_names(validation, main, None)
         scores = attack_log_odds(main.held_out[validation.measured])
         (cut,) = shared_thresholds(scores[None, self.labels == 0], np.ones(1), self.settings.false_alarms)
-        return (scores > cut) * held_out_names(validation, main, chosen.fit_namer)[validation.measured]
+        return (scores > cut) * names[validation.measured]
 
     def _trial(self, method: str, multiple: int, verdicts: np.ndarray, names: Sequence[str]) -> Trial:
         f1, alarms = {name: self._f1(verdicts, name) for name in names}, verdicts[self.labels == 0] > 0

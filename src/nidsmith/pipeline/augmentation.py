@@ -29,6 +29,7 @@ MIN_REAL_ROWS = FOLDS
 # With this many held-out rows of every rare class, one fold is enough.
 _AMPLE_ROWS = 200
 _GOOD_ENOUGH_F1 = 0.995
+_LEAST_GAIN = 0.005
 _QUICK_GAN = WganGp(steps=300)
 
 
@@ -40,8 +41,8 @@ def check_method(method: str) -> None:
 def augment_rare_classes(builder: ModelBuilder, method: str = AUTO) -> tuple[ModelBuilder, Augmentation]:
     """Synthetic rows for the rare classes, chosen by cross-validation within the builder's rows.
 
-    "auto" tries the default method, SMOTE and a Wasserstein GAN, and keeps one only if it beats class
-    weights alone. A named method is kept unless it does worse beyond chance, and raises
+    "auto" tries SMOTE, the default method and a Wasserstein GAN while they gain, and keeps one only if it
+    beats class weights alone. A named method is kept unless it does worse beyond chance, and raises
     TrainingError if it diverges. The cost of choosing does not grow with the table.
     """
     training, seed, rare = builder.flows, builder.settings.seed, rare_classes(builder.flows)
@@ -56,26 +57,32 @@ def augment_rare_classes(builder: ModelBuilder, method: str = AUTO) -> tuple[Mod
         if not names:
             note = "With class weights alone, every rare class is already found."
             return builder, Augmentation(rare, notes=(note,))
-        candidates, baselines, failures = _candidates(method), selection.baselines(names), []
+        candidates, baselines, notes = _candidates(method), selection.baselines(names), []
         tried: dict[Candidate, Trial] = {}
         for candidate in candidates:
+            if method == AUTO and not _is_worth_trying(candidate, [*tried.values()]):
+                notes.append(
+                    f"{candidate.method.name} was not tried, since quicker methods gained too little."
+                )
+                break
             try:
                 tried[candidate] = selection.trial(candidate, names)
             except TrainingError as error:
                 if method != AUTO:
                     raise
-                failures.append(f"{candidate.method.name}: {error}")
+                notes.append(f"{candidate.method.name}: {error}")
     trials = (*baselines, *tried.values())
     chosen = _choose(trials, method)
     used = next((candidate for candidate, trial in tried.items() if trial is chosen), candidates[0])
     real = {name: training.take(training.is_class(name)) for name in names}
-    qualities = {name: quality_of(used.method, rows, seed) for name, rows in real.items()}
+    measured = real if chosen or method != AUTO else {}
+    qualities = {name: quality_of(used.method, rows, seed) for name, rows in measured.items()}
     result = Augmentation(
         rare,
         trials=trials,
         quality={name: quality for name, quality in qualities.items() if quality},
         quality_method=used.method.name,
-        notes=(*failures, *_small_class_notes(real, candidates)),
+        notes=(*notes, *_small_class_notes(real, [*tried])),
     )
     if chosen is None:
         return builder, result
@@ -93,15 +100,24 @@ def _candidates(method: str) -> list[Candidate]:
             Candidate(synthesizer(method), multiple, bridged=method == DEFAULT_METHOD)
             for multiple in MULTIPLES
         ]
-    rivals = [Candidate(rival, MULTIPLES[-1]) for rival in (synthesizer("smote"), _QUICK_GAN)]
-    return _candidates(DEFAULT_METHOD) + rivals
+    smote, gan = (Candidate(rival, MULTIPLES[-1]) for rival in (synthesizer("smote"), _QUICK_GAN))
+    return [smote, _candidates(DEFAULT_METHOD)[-1], gan]
+
+
+def _is_worth_trying(candidate: Candidate, earlier: Sequence[Trial]) -> bool:
+    """Methods come in order of cost. Where the quick ones gain nothing, slower ones seldom do."""
+    if candidate.method is _QUICK_GAN:
+        return any(trial.gain.low > _LEAST_GAIN for trial in earlier)
+    return not earlier or any(trial.gain.value > _LEAST_GAIN for trial in earlier)
 
 
 def _choose(trials: Sequence[Trial], method: str) -> Trial | None:
     weighted, made = trials[1], [trial for trial in trials if trial.multiple]
     if method != AUTO:
         return _best([trial for trial in made if trial.gain.high >= 0])
-    helping = [trial for trial in made if trial.gain.value > 0 and trial.macro_f1 > weighted.macro_f1]
+    helping = [
+        trial for trial in made if trial.gain.value > _LEAST_GAIN and trial.macro_f1 > weighted.macro_f1
+    ]
     # With few rows the best of several is often luck, so a rival must clearly beat the default method.
     default = _best([trial for trial in helping if trial.method == DEFAULT_METHOD])
     return (
@@ -121,6 +137,6 @@ def _small_class_notes(real: dict[str, Flows], candidates: list[Candidate]) -> l
         if len(rows) * (FOLDS - 1) // FOLDS < method.min_rows
     ]
     small = listing(name for name, rows in real.items() if len(rows) < BRIDGED_BELOW)
-    if small and candidates[0].bridged:
+    if small and any(candidate.bridged for candidate in candidates):
         notes.append(f"With under {BRIDGED_BELOW} rows of {small}, {DEFAULT_METHOD} takes half from SMOTE.")
     return notes
