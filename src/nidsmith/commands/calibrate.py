@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Unpack
 
-import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
@@ -14,11 +13,11 @@ from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
 from nidsmith.model.calibration import recalibrate, shared_for_elsewhere
-from nidsmith.model.drift import DriftMonitor
 from nidsmith.model.file import load_model, save_model
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Calibration
 from nidsmith.model.settings import check_share
+from nidsmith.monitor.drift import is_from_elsewhere
 from nidsmith.pipeline.reading import stream_for_model
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.document import Document, Section, Text
@@ -77,10 +76,8 @@ def calibrate(
     if not len(flows):
         raise InputError(" ".join([f"{flows.source} has no new benign rows.", *notes, "Give other traffic."]))
     rows = before.encode(flows)
-    monitor = DriftMonitor(before.baseline, before.schema.names)
-    monitor.update(rows, np.zeros(len(rows), bool))
     moved = before
-    if monitor.drift().drifted:
+    if is_from_elsewhere(before, rows):
         moved = replace(before, heads=shared_for_elsewhere(before.heads))
         notes.append(
             "This traffic is far from the model's earlier benign rows. Training with it as --network may "

@@ -11,10 +11,10 @@ from nidsmith.evaluation.scorecard import Scorecard, judge_rows, score
 from nidsmith.files import PathLike
 from nidsmith.io.load import Data, ReadOptions
 from nidsmith.io.options import ReadKeywords
-from nidsmith.model.drift import DriftMonitor
 from nidsmith.model.file import load_model
 from nidsmith.model.model import Model
 from nidsmith.model.settings import check_share
+from nidsmith.monitor.drift import DriftMonitor
 from nidsmith.pipeline.reading import stream_for_model
 from nidsmith.report import scores
 from nidsmith.report.document import Document
@@ -60,14 +60,14 @@ def evaluate(
 
 
 def evaluate_stream(model: Model, stream: Iterable[Flows], benign_share: float | None) -> Evaluation:
-    monitor = DriftMonitor(model.baseline, model.schema.names)
+    monitor = DriftMonitor(model)
     parts, notes, source = [], list[str](), ""
     for chunk in stream:
         flows = chunk.observed()
         rows = model.encode(flows)
         parts.append(judge_rows(model, flows, rows))
-        monitor.update(rows, ~flows.is_class(flows.benign))
-        notes += flows.notes
+        alert, benign = parts[-1]["called"].to_numpy() > 0, flows.is_class(flows.benign)
+        notes += flows.notes + monitor.update(rows, alert, flows.tags["time"], benign)
         source = flows.source
     judged = pl.concat(parts)
     labelled = judged.drop_nulls("class")
@@ -78,4 +78,4 @@ def evaluate_stream(model: Model, stream: Iterable[Flows], benign_share: float |
         )
     if labelled.height < judged.height:
         notes.append(f"Left out {judged.height - labelled.height:,} rows that have no label.")
-    return Evaluation(score(model, labelled, benign_share), (*notes, *monitor.drift().notes))
+    return Evaluation(score(model, labelled, benign_share), (*notes, *monitor.finish()))

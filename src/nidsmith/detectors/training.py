@@ -10,9 +10,10 @@ from nidsmith.detectors.cross_validation import CrossFit, CrossValidation, Maker
 from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.detectors.head_selection import HeadSelection
 from nidsmith.detectors.registry import Fit, learner
+from nidsmith.detectors.unseen import ABSTAINING_ROLES, unseen_instants
 from nidsmith.executors import open_executor
+from nidsmith.model.baseline import Baseline
 from nidsmith.model.calibration import set_thresholds, shared_for_elsewhere
-from nidsmith.model.drift import Baseline
 from nidsmith.model.model import Head, HeadRole, Model, attack_scores
 from nidsmith.model.provenance import Provenance, library_versions
 from nidsmith.model.scorer import Scorer, attack_log_odds
@@ -54,7 +55,8 @@ class ModelBuilder:
     """A model in the making: rows and then heads can be added, and `finish` sets the thresholds.
 
     `flows` are the real rows. If only some of the benign ones are like the traffic that the model will
-    meet, `threshold_rows` is their mask.
+    meet, `threshold_rows` is their mask. `unseen` has the heads that were fitted on no flow without a
+    duration, with that feature's place.
     """
 
     flows: Flows
@@ -65,6 +67,7 @@ class ModelBuilder:
     held_out_names: np.ndarray | None = None
     threshold_rows: np.ndarray | None = None
     steps: tuple[str, ...] = ()
+    unseen: dict[HeadPlan, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, flows: Flows, settings: TrainingSettings, network: Flows | None = None) -> "ModelBuilder":
@@ -118,7 +121,11 @@ class ModelBuilder:
 
     def with_heads(self, *plans: HeadPlan) -> "ModelBuilder":
         fits = self.validation.fit([plan.fit for plan in plans])
-        return replace(self, heads=self.heads | dict(zip(plans, fits, strict=True)))
+        place = unseen_instants(self.validation)
+        unseen = {plan: place for plan in plans if place is not None and plan.role in ABSTAINING_ROLES}
+        return replace(
+            self, heads=self.heads | dict(zip(plans, fits, strict=True)), unseen=self.unseen | unseen
+        )
 
     def with_step(self, description: str) -> "ModelBuilder":
         """With a line for the model's provenance."""
@@ -135,7 +142,11 @@ class ModelBuilder:
             Head(plan.name, plan.role, fit.scorer, share=float(share))
             for (plan, fit), share in zip(self.heads.items(), shares, strict=True)
         ]
-        heads = tuple(head for head in offered if head.share)
+        heads = tuple(
+            head.abstaining_without(self.unseen[plan]) if plan in self.unseen else head
+            for plan, head in zip(self.heads, offered, strict=True)
+            if head.share
+        )
         heads = heads if self.threshold_rows is None else shared_for_elsewhere(heads)
         heads, calibration = set_thresholds(heads, scores[shares > 0][:, benign], self.settings.false_alarms)
         left_out = listing(repr(head.name) for head in offered if not head.share)

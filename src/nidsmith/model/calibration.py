@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nidsmith.model.drift import Baseline
+from nidsmith.model.baseline import Baseline
 from nidsmith.model.model import Head, Model
 from nidsmith.model.provenance import Calibration
 from nidsmith.model.thresholds import shared_thresholds

@@ -5,34 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nidsmith.records import Record
+from nidsmith.model.baseline import Baseline
 
-BINS = 10
 _MIN_ROWS = 200
-_SAMPLE_ROWS = 20_000
 _SAMPLE_PER_BATCH = 2_000
 # A population stability index of 0.25 is the customary mark of a large shift.
 _SHIFTED = 0.25
 _SHIFTED_SHARE_OF_FEATURES = 0.25
-
-
-@dataclass(frozen=True)
-class Baseline(Record):
-    """For each feature, the deciles of benign rows and the share of rows that falls between them."""
-
-    edges: tuple[tuple[float, ...], ...]
-    shares: tuple[tuple[float, ...], ...]
-
-    @classmethod
-    def of(cls, benign_rows: np.ndarray) -> "Baseline":
-        rows = np.nan_to_num(_thin(benign_rows, _SAMPLE_ROWS))
-        edges = np.quantile(rows, np.arange(1, BINS) / BINS, axis=0, method="lower").T
-        shares = np.round(_counts(edges, rows) / len(rows), 5)
-        return cls(tuple(map(tuple, edges.tolist())), tuple(map(tuple, shares.tolist())))
-
-    @property
-    def medians(self) -> list[float]:
-        return [edges[BINS // 2 - 1] for edges in self.edges]
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from nidsmith.files import PathLike, write_bytes
+from nidsmith.model.baseline import Baseline
 from nidsmith.model.container import Arrays, Container
-from nidsmith.model.drift import BINS, Baseline
 from nidsmith.model.model import Head, HeadRole, Model
 from nidsmith.model.provenance import Provenance
 from nidsmith.model.scorer import Scorer, require, require_array, scorer_type
@@ -27,6 +27,7 @@ class _HeadEntry(Record):
     scorer: str
     threshold: float
     share: float
+    abstains_without: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,10 @@ def save_model(model: Model, path: PathLike) -> None:
     manifest = _Manifest(
         model.schema,
         model.classes,
-        tuple(_HeadEntry(h.name, h.role, h.scorer.kind, h.threshold, h.share) for h in model.heads),
+        tuple(
+            _HeadEntry(h.name, h.role, h.scorer.kind, h.threshold, h.share, h.abstains_without)
+            for h in model.heads
+        ),
         None if model.namer is None else model.namer.kind,
         model.class_margins,
         model.baseline,
@@ -76,11 +80,21 @@ def _build(content: Any, arrays: Arrays) -> Model:
     require(features and classes and manifest.heads, "it has no features, classes or heads")
     require(len(set(manifest.classes)) == classes, "it lists a class twice")
     heads = tuple(
-        Head(entry.name, entry.role, scorer(f"head{index}", entry.scorer), entry.threshold, entry.share)
+        Head(
+            entry.name,
+            entry.role,
+            scorer(f"head{index}", entry.scorer),
+            entry.threshold,
+            entry.share,
+            entry.abstains_without,
+        )
         for index, entry in enumerate(manifest.heads)
     )
     namer = None if manifest.namer is None else scorer("namer", manifest.namer)
     require(all(head.scorer.outputs in (1, classes) for head in heads), "a head does not fit the classes")
+    require(
+        all(0 <= at < features for head in heads for at in head.abstains_without), "a head reads no feature"
+    )
     named = namer.outputs if namer else max(heads[0].scorer.outputs - 1, 1)
     only_novelty = all(head.role == "novelty" for head in heads)
     require(named == classes - 1 or only_novelty, "it cannot name its classes")
@@ -89,9 +103,7 @@ def _build(content: Any, arrays: Arrays) -> Model:
     require(all(0 <= number < math.inf for number in numbers), "a margin or share is out of range")
     require(heads[0].share > 0, "its first head has no share of the budget")
     require(all(math.isfinite(head.threshold) for head in heads), "a threshold is not a number")
-    baseline = manifest.baseline
-    for table, width in ((baseline.edges, BINS - 1), (baseline.shares, BINS)):
-        require([len(row) for row in table] == [width] * features, "its baseline does not fit the features")
+    manifest.baseline.check(features)
     calibration = manifest.provenance.calibration
     require(
         0 < calibration.false_alarms < 1 and calibration.benign_rows > 0, "its calibration is out of range"
@@ -104,7 +116,7 @@ def _build(content: Any, arrays: Arrays) -> Model:
         heads,
         namer,
         manifest.class_margins,
-        baseline,
+        manifest.baseline,
         manifest.provenance,
         keys,
     )

@@ -1,13 +1,16 @@
 """A trained detector with everything that is needed to run it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from nidsmith.model.drift import Baseline
+from nidsmith.model.baseline import Baseline
 from nidsmith.model.provenance import Provenance
 from nidsmith.model.scorer import Scorer, attack_log_odds
+from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.veto import VETO, benign_unless_positive
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import row_keys
@@ -22,7 +25,8 @@ class Head:
 
     The main head learns from all features, a travelling head from those that hold on other networks, a guard
     is added by hardening, and a novelty head knows benign rows only. `share` is the head's part of the
-    false-alarm budget.
+    false-alarm budget. It never saw a row in which one of the features `abstains_without` is 0 or empty, and
+    raises no alert for such a row.
     """
 
     name: str
@@ -30,9 +34,22 @@ class Head:
     scorer: Scorer
     threshold: float = 0.0
     share: float = 1.0
+    abstains_without: tuple[int, ...] = ()
 
-    def log_odds(self, rows: np.ndarray) -> np.ndarray:
-        return attack_log_odds(self.scorer.predict(rows))
+    def abstaining_without(self, feature: int) -> "Head":
+        scorer = self.scorer
+        scorer = benign_unless_positive(scorer, feature) if isinstance(scorer, TreeEnsemble) else scorer
+        return replace(self, scorer=scorer, abstains_without=(*self.abstains_without, feature))
+
+    def abstains(self, rows: np.ndarray) -> np.ndarray:
+        return ~(rows[:, list(self.abstains_without)] > 0).all(axis=1)
+
+    def log_odds(self, rows: np.ndarray, outputs: np.ndarray | None = None) -> np.ndarray:
+        """`outputs` are the scorer's for these rows, if they are at hand."""
+        odds = attack_log_odds(self.scorer.predict(rows) if outputs is None else outputs)
+        if self.abstains_without and not isinstance(self.scorer, TreeEnsemble):
+            return np.where(self.abstains(rows), -VETO, odds)
+        return odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +100,19 @@ class Model:
         """The score above which a row raises an alert."""
         return float(self.scores(np.zeros(1))[0])
 
+    @cached_property
+    def features_read(self) -> frozenset[str]:
+        """The other features change no verdict and no score."""
+        scorers = [head.scorer for head in self.heads] + [self.namer] * (self.namer is not None)
+        if not all(isinstance(scorer, TreeEnsemble) for scorer in scorers):
+            return frozenset(self.schema.names)
+        used = (scorer.features_used for scorer in scorers if isinstance(scorer, TreeEnsemble))
+        return frozenset(self.schema.names[index] for indices in used for index in indices)
+
+    def unjudged(self, rows: np.ndarray) -> np.ndarray:
+        """The rows on which every head abstains."""
+        return np.all([head.abstains(rows) for head in self.heads], axis=0)
+
     def scores(self, margins: np.ndarray) -> np.ndarray:
         """Margins as scores from 0 to 1: for a model with one head, its estimate that a row is an attack."""
         return np.exp(-np.logaddexp(0.0, -(margins + self.heads[0].threshold)))
@@ -110,7 +140,7 @@ class Model:
 
     def _head_margins(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         outputs = self.heads[0].scorer.predict(rows)
-        first = attack_log_odds(outputs) - self.heads[0].threshold
+        first = self.heads[0].log_odds(rows, outputs) - self.heads[0].threshold
         if any(self.class_margins):
             over = first > 0
             named = attack_scores(self.namer, rows, outputs, over).argmax(axis=1)

@@ -1,0 +1,22 @@
+"""A rule that overrides a tree ensemble, written as one more tree so that proofs and exports hold it too."""
+
+import numpy as np
+
+from nidsmith.model.trees import TreeEnsemble
+
+# In log-odds, or as the probability of the benign class: far beyond what the other trees add up to.
+VETO = 1e4
+
+
+def benign_unless_positive(trees: TreeEnsemble, feature: int) -> TreeEnsemble:
+    values = np.zeros((3, trees.value.shape[1]))
+    values[1, 0] = -VETO if trees.outputs == 1 else VETO
+    return TreeEnsemble(
+        np.insert(trees.bounds + 3, 0, 0),
+        np.insert(trees.output, 0, 0),
+        np.insert(trees.feature, 0, [feature] * 3),
+        np.insert(trees.threshold, 0, [0, np.inf, np.inf]),
+        np.insert(trees.nan_right, 0, [False] * 3),
+        np.insert(trees.left + 3, 0, [1, 1, 2]),
+        np.concatenate([values, trees.value]),
+    )
