@@ -11,6 +11,8 @@ from nidsmith.schema.relation import Relation
 
 # The meter of a table that matches no known format.
 UNKNOWN_METER = "unknown"
+# The meter of a model that reads only what all meters measure alike, and so the flows of any of them.
+CONNECTION_METER = "connection"
 
 
 @dataclass(frozen=True)
