@@ -1,0 +1,54 @@
+"""Flows with the features of a schema that mixes a meter's own, the connection view and the context."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from nidsmith.features.connection import VIEW, view_features
+from nidsmith.features.context import Context
+from nidsmith.features.events import events_of
+from nidsmith.features.memory import Memory
+from nidsmith.schema.builtin import builtin_schema
+from nidsmith.schema.schema import CONNECTION_METER, Schema
+from nidsmith.table.flows import Flows
+
+CONTEXT = builtin_schema("context")
+
+
+def measured_part(schema: Schema) -> Schema:
+    """The schema to read with. That of the meter "connection" stays whole: it stands for any meter's."""
+    derived = {*VIEW.names, *CONTEXT.names}
+    if schema.meter == CONNECTION_METER or derived.isdisjoint(schema.names):
+        return schema
+    return schema.select(set(schema.names) - derived)
+
+
+def has_context(schema: Schema) -> bool:
+    return CONTEXT.names[0] in schema.index
+
+
+def widened(schema: Schema, *others: Schema) -> Schema:
+    """With the features of the others after its own."""
+    more = (feature for other in others for feature in other.features if feature.name not in schema.index)
+    return replace(schema, features=(*schema.features, *more))
+
+
+def with_features(
+    flows: Flows, schema: Schema, context: Context | None = None, memory: Memory | None = None
+) -> Flows:
+    """The flows under `schema`, with the view and context features that they lack.
+
+    They go through the running `context`, or else through a new one. Without a `memory`, nothing is familiar.
+    """
+    columns = {column.name: column for column in flows.features.get_columns()}
+    lacking = set(schema.names) - columns.keys()
+    needs_context = not lacking.isdisjoint(CONTEXT.names)
+    if needs_context or not lacking.isdisjoint(VIEW.names):
+        view = view_features(flows)
+        columns |= {column.name: column for column in view.get_columns()}
+    if needs_context:
+        events = events_of(flows, view)
+        values = (context or Context()).update(events)
+        values |= (memory or Memory.empty()).recall(events, values)
+        columns |= {name: pl.Series(name, values[name]) for name in lacking & values.keys()}
+    return replace(flows, schema=schema, features=pl.DataFrame([columns[name] for name in schema.names]))
