@@ -13,7 +13,9 @@ from nidsmith.model.model import Head, HeadRole, Model
 from nidsmith.model.provenance import Provenance
 from nidsmith.model.scorer import Scorer, require, require_array, scorer_type
 from nidsmith.records import Record, parse, to_plain
+from nidsmith.schema.builtin import with_own_relations_declared
 from nidsmith.schema.schema import Schema
+from nidsmith.schema.threat import ThreatModel
 
 # Format 2 only adds to format 1, and each new member has a default that keeps the old behaviour.
 FORMAT_VERSION = 2
@@ -39,6 +41,7 @@ class _Manifest(Record):
     class_margins: tuple[float, ...]
     baseline: Baseline
     provenance: Provenance
+    threat_model: ThreatModel | None = None
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -60,6 +63,7 @@ def save_model(model: Model, path: PathLike) -> None:
         model.class_margins,
         model.baseline,
         model.provenance,
+        model.threat_model,
     )
     write_bytes(path, MODEL_FILE.pack(to_plain(manifest), arrays))
 
@@ -111,7 +115,7 @@ def _build(content: Any, arrays: Arrays) -> Model:
     keys = arrays.get("fitted_keys", np.zeros(0))
     require_array("fitted_keys", keys, np.uint64, None)
     return Model(
-        manifest.flow_schema,
+        with_own_relations_declared(manifest.flow_schema),
         manifest.classes,
         heads,
         namer,
@@ -119,4 +123,5 @@ def _build(content: Any, arrays: Arrays) -> Model:
         manifest.baseline,
         manifest.provenance,
         keys,
+        manifest.threat_model,
     )

@@ -12,6 +12,7 @@ from nidsmith.model.scorer import Scorer, attack_log_odds
 from nidsmith.model.trees import TreeEnsemble
 from nidsmith.model.veto import VETO, benign_unless_positive
 from nidsmith.schema.schema import Schema
+from nidsmith.schema.threat import ThreatModel
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import row_keys
 
@@ -72,6 +73,7 @@ class Model:
     `classes` starts with the benign class. The namer has an output for each attack class; without one, the
     first head's outputs name the alert. `class_margins` raise the first head's threshold by attack class.
     `fitted_keys` are the sorted hashes of the training rows, by which an evaluation knows them again.
+    `threat_model` is the one that it was hardened for.
     """
 
     schema: Schema
@@ -82,6 +84,7 @@ class Model:
     baseline: Baseline
     provenance: Provenance
     fitted_keys: np.ndarray
+    threat_model: ThreatModel | None = None
 
     def __repr__(self) -> str:
         return f"Model({self.provenance.settings.detector}, meter {self.schema.meter!r}, {self.classes})"

@@ -1,5 +1,6 @@
 """The schemas of known meters: features in meters/NAME.toml, relations in relations/NAME.toml."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,16 @@ def builtin_schema(meter: str) -> Schema:
     )
 
 
+def with_own_relations_declared(schema: Schema) -> Schema:
+    """Files of format 1 do not say which relations were learnt, so only the meter's own count as declared."""
+    if all(rule.declared for rule in schema.relations):
+        return schema
+    is_known = schema.meter in {path.stem for path in (_FOLDER / "relations").iterdir()}
+    own = _relations(schema.meter) if is_known else []
+    rules = (replace(rule, declared=rule.declared or rule in own) for rule in schema.relations)
+    return replace(schema, relations=tuple(rules))
+
+
 @cache
 def described_features(meter: str) -> dict[str, dict[str, Any]]:
     """A meter may extend another, without some of its features."""
@@ -36,6 +47,8 @@ def _relations(meter: str) -> list[Relation]:
     path = _FOLDER / "relations" / f"{meter}.toml"
     described = read_settings(path) if path.exists() else {}
     inherited = _relations(described["extends"]) if "extends" in described else []
-    own = [Relation(*text.split(maxsplit=2)) for text in described.get("relations", ())]
+    own = [
+        replace(Relation(*text.split(maxsplit=2)), declared=True) for text in described.get("relations", ())
+    ]
     without = set(described.get("without", ()))
     return [rule for rule in inherited if not without & {rule.feature, str(rule)}] + own

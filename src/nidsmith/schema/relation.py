@@ -1,6 +1,6 @@
 """A rule that ties one feature to others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from nidsmith.records import Record
@@ -9,11 +9,15 @@ from nidsmith.schema.formula import Tree, names_in, parse_formula
 
 @dataclass(frozen=True)
 class Relation(Record):
-    """`feature op formula`. Repair moves only `feature`, so a schema's relations form a program in order."""
+    """`feature op formula`. Repair moves only `feature`, so a schema's relations form a program in order.
+
+    A `declared` relation holds by construction, as a meter's own do. Any other was only seen to hold.
+    """
 
     feature: str
     op: Literal["=", "<=", ">="]
     formula: str
+    declared: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         parse_formula(self.formula)

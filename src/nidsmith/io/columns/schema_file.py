@@ -1,13 +1,13 @@
 """The file behind --schema: each column's role and each feature's kind, for the user to edit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, write_bytes
 from nidsmith.io.columns.catalog import any_table, formats_of, known_formats
-from nidsmith.records import Record, parse, read_settings, to_json, to_plain
+from nidsmith.records import Record, parse, read_settings, to_json
 from nidsmith.schema.feature import Feature, Kind
 from nidsmith.schema.relation import Relation
 from nidsmith.schema.schema import UNKNOWN_METER, Schema
@@ -20,6 +20,7 @@ _GUIDE = """\
 # role: feature (the default), label, verdict, time, identifier, copy or ignored
 # kind: real (the default), count, binary, code (a number that names something) or category
 # name renames a feature; scale multiplies its values to give the unit; low and high bound it
+# List only relations that hold by construction: an audit takes it that no attacker can break them.
 """
 
 
@@ -68,7 +69,7 @@ def load_schema(path: PathLike) -> tuple[Schema, Layout]:
             set() if file.meter == UNKNOWN_METER else set(formats_of(file.meter)[0].feature_names)
         )
         usable = [
-            r
+            replace(r, declared=True)
             for r in file.relations
             if not {r.feature, *r.inputs} & ((ruled_out | known) - set(schema.names))
         ]
@@ -86,7 +87,9 @@ def save_schema(path: PathLike, schema: Schema, layout: Layout) -> None:
 
     columns = {column.heading: _entry(column, schema) for column in layout.columns}
     top = {"meter": schema.meter, "benign": layout.benign}
-    relations = to_plain(schema.relations)
+    relations = [
+        {"feature": r.feature, "op": r.op, "formula": r.formula} for r in schema.relations if r.declared
+    ]
     if Path(path).suffix.lower() == ".json":
         text = to_json({**top, "relations": relations, "classes": layout.classes, "columns": columns})
     else:
