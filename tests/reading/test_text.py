@@ -1,5 +1,8 @@
+import bz2
 import gzip
 import io
+import json
+import lzma
 import random
 import zipfile
 
@@ -9,8 +12,10 @@ import zstandard
 from reading.samples import EVE_ALERT, EVE_FLOW, cic, generic, nsl_line, zeek_log
 
 from nidsmith.errors import InputError
+from nidsmith.io.chunk import ReadingNotes
 from nidsmith.io.live import LineReader
 from nidsmith.io.load import ReadOptions, read_flows, stream_flows
+from nidsmith.io.text.blocks import TextTable
 from nidsmith.schema.builtin import builtin_schema
 
 TABLE = generic()
@@ -49,6 +54,12 @@ FORMS = {
     "repeated header": "\n".join([HEADER, *ROWS[:100], HEADER, *ROWS[100:], ""]),
     "json lines": TABLE.write_ndjson(),
     "gz": gzip.compress(CSV.encode()),
+    "bz2": bz2.compress(CSV.encode()),
+    "xz": lzma.compress(CSV.encode()),
+    "total": f"{CSV}Total,61.5,,\n",
+    "units": "\n".join([HEADER, "bytes,1/s,,", *ROWS, ""]),
+    "no units": "\n".join([HEADER, "-,-,,", *ROWS, ""]),
+    "json array": json.dumps(TABLE.to_dicts(), indent=2),
     "zst frames": zstandard.compress(CSV[:999].encode()) + zstandard.compress(CSV[999:].encode()),
     "zip": zipped(README_txt="no table", a_csv=CSV),
     "parquet": parquet(),
@@ -123,6 +134,8 @@ def test_left_out_rows_are_counted_once(saved, small_blocks):
         ('{"a":1}\n' + '{"a":' * 50_000 + "\n", "line 2"),
         (FORMS["gz"][:-20], "Cannot read"),
         (FORMS["zst frames"][:-20], "ends early"),
+        (FORMS["xz"][:-20], "Cannot read"),
+        (FORMS["bz2"][:20] + bytes(99), "Cannot read"),
         (FORMS["zip"][:-20], "Cannot read"),
         (FORMS["parquet"][:-20], "Cannot read"),
         (CSV + "1" * (2 << 20), "line 122: longer than the limit"),
@@ -143,10 +156,46 @@ def test_the_unpacked_size_is_limited(saved, monkeypatch, pack):
         read_flows(saved(pack(b"a,b\n" + b"1,2\n" * 200_000)))
 
 
-def test_other_encodings_are_noted(saved):
-    flows = read_flows(saved(CSV.replace("scan", "intrusi\xf3n").encode("cp1252")))
-    assert len(flows) == 120
-    assert "not UTF-8" in flows.notes[0]
+@pytest.mark.parametrize("word", ["scan", "tcp", "rate"])
+def test_other_encodings_must_be_named(saved, word):
+    text = CSV.replace(word, "intrusi\xf3n")
+    with pytest.raises(InputError, match="--encoding"):
+        read_flows(saved(text.encode("cp1252")))
+    clean = read_flows(saved(text))
+    for encoding in ("cp1252", "utf-16"):
+        flows = read_flows(saved(text.encode(encoding)), ReadOptions(encoding=encoding))
+        assert (flows.schema, flows.class_counts()) == (clean.schema, clean.class_counts())
+    for encoding in ("ascii", "rot13", "klingon"):
+        with pytest.raises(InputError, match="--encoding"):
+            read_flows(saved(text), ReadOptions(encoding=encoding))
+
+
+def test_the_dash_in_cic_labels_needs_no_encoding(saved):
+    text = cic(1, labels=("BENIGN", "Web Attack \u2013 XSS")).write_csv()
+    assert read_flows(saved(text.encode("cp1252"))).classes[1] == "Web Attack"
+
+
+def test_rotated_logs_come_oldest_first_and_other_files_are_skipped(saved):
+    ages = {"conn.log": 4, "conn.log.1": 3, "conn.log.2.gz": 2, "conn.log.10": 1}
+    for name, age in {**ages, "conn_long.log": 9, "open_conn.log": 9}.items():
+        saved(zeek_log(tails=[""]).replace("\t53\t", f"\t{age}\t"), f"logs/{name}")
+    saved(">== Total ===", "logs/conn-summary.09:00:00-10:00:00.log")
+    flows = read_flows(saved(gzip.compress(b""), "logs/conn.00:00:00-01:00:00.log.gz").parent)
+    assert flows.features["dst_port"].to_list() == [1, 2, 3, 4]
+    assert "Skipped 4 files" in flows.notes[-1]
+
+
+@pytest.mark.parametrize("start", ["\0" * 20_000, " \n  "], ids=["zeros", "spaces"])
+def test_what_comes_before_a_log_is_skipped(saved, start):
+    for log in (zeek_log(), EVE_FLOW * 2):
+        assert len(read_flows(saved(start + log))) == 2
+
+
+def test_an_open_quote_costs_one_row():
+    table = TextTable("log", "\n".join([HEADER, *ROWS[:20], '1,2,"tcp,scan', *ROWS[20:], ""]).encode())
+    chunk = table.parser.parse(table.body, 2, [], (), tally := ReadingNotes(lenient=True))
+    assert chunk.frame.height == 120
+    assert "Left out 1 row: malformed (first at log, line 22" in tally.take_notes()[0]
 
 
 def test_damaged_files_fail_cleanly():

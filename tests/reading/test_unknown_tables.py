@@ -42,9 +42,7 @@ def test_kinds():
         pl.format("x{}", ROW).alias("token"),
         (1.7e12 + ROW % 9).alias("seen"),
         pl.format("2024-01-0{} 10:00", ROW % 9 + 1).alias("seen"),
-        (pl.col("label") != "normal").alias("bad"),
-        pl.col("label").rank("dense").alias("k"),
-        pl.col("label").str.to_uppercase().alias("k"),
+        pl.col("label").replace("normal", "Benign").alias("k"),
         (ROW % 21).alias("difficulty"),
     ],
 )

@@ -15,16 +15,24 @@ from nidsmith.io.limits import MAX_COLUMNS
 from nidsmith.io.write import FORMULA_START
 
 SAMPLE_ROWS = 2000
+TOTAL_OR_UNITS = "a total or a row of units"
+# What a byte that is not UTF-8 is read as.
+GARBLED = "\ufffd"
+NAME_THE_ENCODING = "Name the file's encoding, as in --encoding windows-1252, or save it as UTF-8"
+TOTAL = (
+    r"(?i)^\s*((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt|average|mean)\s*:?\s*$"
+)
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """`places` holds each row's line number or, where `unit` is "row", its row number."""
+    """`indices` holds each row's line number or, where `unit` is "row", its row number."""
 
     frame: pl.DataFrame
     source: str
     indices: np.ndarray
     unit: str = "line"
+    is_utf8: bool = True
 
     @staticmethod
     def empty(headings: Sequence[str], source: str) -> "Chunk":
@@ -91,6 +99,13 @@ def count_lines(block: bytes) -> int:
     return sum(int(np.count_nonzero(data[at : at + step] == ord("\n"))) for at in range(0, len(data), step))
 
 
+def is_utf8(block: bytes) -> bool:
+    try:
+        return block.isascii() or bool(block.decode())
+    except UnicodeDecodeError:
+        return False
+
+
 def without_guard(text: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running the text."""
     return text[1:] if text.startswith("'") and re.match(FORMULA_START, text) else text
@@ -124,7 +139,7 @@ def default_headings(first_row: Sequence[object]) -> Sequence[str]:
 
 
 def without_filler(chunk: Chunk, tally: ReadingNotes) -> Chunk:
-    """Without rows of empty cells and rows that repeat the header."""
+    """Without rows of empty cells, rows that repeat the header, and totals."""
     frame = chunk.frame
     if frame.height and all(frame.null_count().row(0)):
         empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
@@ -135,6 +150,10 @@ def without_filler(chunk: Chunk, tally: ReadingNotes) -> Chunk:
         if same:
             repeats = chunk.frame.select(pl.all_horizontal(same)).to_series()
             chunk = leave_out(chunk, repeats, "the header is repeated", tally)
+    first = chunk.frame.to_series()
+    if first.dtype == pl.String and any(frame.null_count().row(0)) and first.str.contains(TOTAL).any():
+        is_total = pl.first().str.contains(TOTAL).fill_null(False) & pl.any_horizontal(pl.all().is_null())
+        chunk = leave_out(chunk, chunk.frame.select(is_total).to_series(), TOTAL_OR_UNITS, tally)
     return chunk
 
 

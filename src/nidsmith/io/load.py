@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain, groupby
 from threading import Event
 from typing import Any, BinaryIO, Protocol
@@ -17,10 +17,11 @@ from nidsmith.io.arrivals import READ_BYTES, as_stream, from_pipe
 from nidsmith.io.captures import read_capture_files, read_capture_stream
 from nidsmith.io.chunk import Chunk, ReadingNotes
 from nidsmith.io.columns.convert import Converter, conformed
-from nidsmith.io.columns.describe import Description, describe, describe_for_model
+from nidsmith.io.columns.describe import Description, days_lead_in, describe, describe_for_model
 from nidsmith.io.limits import MAX_CATEGORIES
 from nidsmith.io.live import LineReader
 from nidsmith.io.options import ReadOptions
+from nidsmith.io.pairing import paired
 from nidsmith.io.sources import NOT_TEXT, Source, sources_of, table_in
 from nidsmith.io.streams import is_pipe, opened
 from nidsmith.progress import task
@@ -82,6 +83,7 @@ class Reader:
         self._options, self._like, self._meter, self._stop = options, like, meter, stop
         self._wanted = describe_for_model(options, like) if like else None
         self._tally, self._tables = ReadingNotes(), list[Source]()
+        self._days_lead = cache(lambda heading, whole: days_lead_in(self._tables, options, heading, whole))
 
     def read(self, data: Data) -> Iterator[Flows]:
         skipped: list[str] = []
@@ -143,28 +145,27 @@ class Reader:
             if kind == "capture":
                 paths = [source.item for source in group]
                 yield from read_capture_files(paths, self._options, self._schema, self._meter)
-                continue
-            for source in group:
-                if kind == "flows":
-                    yield conformed(source.item, self._wanted, self._options)
-                else:
-                    yield from self._table(source) if kind == "table" else self._stream(source)
+            elif kind == "flows":
+                yield from (conformed(source.item, self._wanted, self._options) for source in group)
+            else:
+                parts = chain.from_iterable(map(self._table if kind == "table" else self._stream, group))
+                yield from (flows for flows in paired(parts) if flows is not None)
 
-    def _stream(self, source: Source) -> Iterator[Flows]:
-        stop, flows = self._stop if self._like and is_pipe(source.item) else None, None
+    def _stream(self, source: Source) -> Iterator[Flows | None]:
+        stop, found = self._stop if self._like and is_pipe(source.item) else None, False
         with opened(source.item) as file:
             chunks = from_pipe(file, stop) if stop else iter(partial(file.read, READ_BYTES), b"")
             for part in self.arrivals(source.name, chunks, live=stop is not None):
-                if part is not None:
-                    yield (flows := part)
-        if flows is None and not (stop and stop.is_set()):
+                found |= part is not None
+                yield part
+        if not found and not (stop and stop.is_set()):
             raise InputError(f"{source.name} ended before its first flow. Give a capture or a flow log.")
 
     def _table(self, source: Source) -> Iterator[Flows]:
         with source.open(self._options.encoding) as table:
             others = [other for other in self._tables if other is not source]
             wanted = self._wanted or describe(table, [source, *others], self._options)
-            converter = Converter(table, wanted, self._options)
+            converter = Converter(table, wanted, self._options, self._days_lead)
             if self._like is None and wanted.layout and not wanted.layout.benign:
                 wanted = replace(wanted, layout=replace(wanted.layout, benign=converter.layout.benign))
             self._wanted = wanted

@@ -16,7 +16,8 @@ class Column(Record):
     feature's name (for a copy, of the feature that it repeats) or, for an identifier, what it identifies:
     src_ip, src_port, dst_ip, dst_port, protocol, flow_id, community_id, uid, or nothing. The time column that
     orders the rows is named "@start". A verdict is a second label column that only tells benign rows from
-    attacks, and `verdicts` are its two values in that order.
+    attacks, and `verdicts` are its two values in that order. `filled` marks a feature that no training
+    row left empty.
     """
 
     heading: str
@@ -25,6 +26,7 @@ class Column(Record):
     scale: float = 1.0
     written: str | None = None
     verdicts: tuple[str, ...] = ()
+    filled: bool = False
 
 
 @dataclass(frozen=True)

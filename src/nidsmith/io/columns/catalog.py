@@ -58,7 +58,11 @@ class Format:
     placeholders: Sequence[str] = ()
     unset: Sequence[str] = ()
     only: Mapping[str, str] = field(default_factory=dict)
+    needs: Sequence[str] = ()
+    optional: Sequence[str] = ()
+    alternatives: Mapping[str, str] = field(default_factory=dict)
     log: bool = False
+    one_way: bool = False
     cased: Sequence[str] = ()
     day_first: bool = False
     twelve_hour_clock: bool = False

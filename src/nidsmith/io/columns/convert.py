@@ -1,19 +1,29 @@
 """Chunks of a table to Flows. Files, frames and live input all pass through here."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.io.chunk import Chunk, InputTable, ReadingNotes, leave_out
+from nidsmith.io.chunk import (
+    GARBLED,
+    NAME_THE_ENCODING,
+    TOTAL,
+    TOTAL_OR_UNITS,
+    Chunk,
+    InputTable,
+    ReadingNotes,
+    leave_out,
+)
 from nidsmith.io.columns.catalog import any_table, find, formats_of
 from nidsmith.io.columns.describe import Description
-from nidsmith.io.columns.ends import EndpointReader
+from nidsmith.io.columns.ends import EndpointReader, protocol_numbers
 from nidsmith.io.columns.labels import Labeller
 from nidsmith.io.columns.names import Spellings, commonest_first, to_categories
 from nidsmith.io.columns.numbers import decimal_mark, plain_numbers, to_numbers
 from nidsmith.io.columns.plan import START, make_plan
-from nidsmith.io.columns.times import Clock, find_clock
+from nidsmith.io.columns.times import Clock, find_clock, time_columns
 from nidsmith.io.options import ReadOptions
 from nidsmith.phrases import listing
 from nidsmith.schema.schema import UNKNOWN_METER
@@ -21,12 +31,20 @@ from nidsmith.table.flows import Flows, make_tags
 from nidsmith.table.layout import Column
 
 _PASSED_THROUGH = ("identifier", "time", "ignored", "verdict")
+# More rows than this without addresses, times and labels are flows that lack them.
+_MOST_TOTALS = 3
 
 
 class Converter:
     """Settles once what each column means, so that a chunk costs little more than its values do."""
 
-    def __init__(self, table: InputTable, wanted: Description, options: ReadOptions) -> None:
+    def __init__(
+        self,
+        table: InputTable,
+        wanted: Description,
+        options: ReadOptions,
+        days_lead: Callable[[str, bool], bool | None] | None = None,
+    ) -> None:
         plan = make_plan(table, wanted, options)
         self.format, self.schema, self.layout = plan.format, plan.schema, plan.layout
         self.notes = dict.fromkeys(plan.notes)
@@ -42,8 +60,20 @@ class Converter:
                 self.format, self.layout, _spellings(wanted, None, table, self._labels[0])
             )
             self._labels += [column.heading for column in self.layout.with_role("verdict")[:1]]
-        self._spans = {h: span for h, span in self.format.spans.items() if not find(table.written, [h])}
-        self.wanted = [column.heading for column in self.layout.columns if column.heading not in self._spans]
+        headings = [column.heading for column in self.layout.columns]
+        added = [heading for heading in headings if heading not in table.written]
+        self._spans = {h: find(headings, span) for h, span in self.format.spans.items() if h in added}
+        self._absent = [] if table.keyed else [h for h in added if h not in self._spans]
+        self.wanted = [h for h in headings if h not in self._spans and h not in self._absent]
+        self._alternatives = {
+            h: other for h, other in self.format.alternatives.items() if {h, other} <= set(headings)
+        }
+        self._needs = find(self.wanted, self.format.needs) if table.keyed else []
+        self._texts = [column.heading for column, is_category in self._features if is_category]
+        self._texts += [c.heading for c in self.layout.columns if c.role in ("time", "identifier", "label")]
+        self._texts = [
+            h for h in self._texts if h in table.sample and 2 * table.sample[h].count() > table.sample.height
+        ]
         self._only = {h: value for name, value in self.format.only.items() for h in find(self.wanted, [name])}
 
         numbers = [column.heading for column, is_category in self._features if not is_category]
@@ -51,7 +81,9 @@ class Converter:
         copies = [column.heading for column in self.layout.with_role("copy")]
         self.numeric = plain_numbers(table.sample, numbers + copies) if self._decimal == "." else set()
         self._ends = EndpointReader(self.format, self.schema, self.layout, self._decimal)
-        self._start = self.layout.heading_of(START)
+        start = self.layout.heading_of(START)
+        self._start = time_columns(table.sample, start, self._extras) if start else []
+        self._days_lead = days_lead
         self._clock: Clock | None = None
         self._spellings = {
             column.name: _spellings(wanted, column.name, table, column.heading)
@@ -62,16 +94,22 @@ class Converter:
     def convert(self, chunk: Chunk, tally: ReadingNotes) -> Flows:
         chunk = self._flows_only(chunk, tally)
         cells = {column.name: column for column in chunk.frame.get_columns()}
+        cells |= {
+            heading: pl.Series(heading, dtype=pl.String).clear(chunk.frame.height) for heading in self._absent
+        }
+        cells |= {
+            heading: cells[heading].fill_null(cells[other]) for heading, other in self._alternatives.items()
+        }
         for heading, (start, end) in self._spans.items():
             cells[heading] = (self._read_times(cells[end]) - self._read_times(cells[start])).alias(heading)
         features = []
         for column, is_category in self._features:
             values = cells[column.heading]
             if is_category:
-                values = self._checked(
-                    to_categories(values, self.format.unset, self._spellings.get(column.name)), chunk, tally
-                )
+                values = to_categories(values, self.format.unset, self._spellings.get(column.name))
             else:
+                if column.name == "protocol" and values.dtype == pl.String and self.format.one_way:
+                    values = protocol_numbers(values)
                 values, bad = to_numbers(values, self._decimal)
                 if bad is not None:
                     self._report(chunk, column, bad, tally)
@@ -82,10 +120,13 @@ class Converter:
         if self._labeller:
             classes, labels = self._labeller.read(*(cells[heading] for heading in self._labels))
         if self._start:
-            times = self._times(cells[self._start], chunk, tally)
+            start, *clock = (cells[heading] for heading in self._start)
+            if clock:
+                start = start.cast(pl.String).str.strip_chars() + " " + clock[0].cast(pl.String)
+            times = self._times(start, chunk, tally)
         tags = make_tags(chunk.frame.height, classes, labels, times)
-        if self._labeller:
-            self._checked(tags["class"], chunk, tally)
+        if not chunk.is_utf8 and not self.format.log:
+            self._check_encoding([tags["class"], *features, *(cells[h] for h in self._extras)], chunk, tally)
         for name, spellings in self._spellings.items():
             while spellings.merged:
                 self.notes["In {!r}, {!r} is read as {!r}.".format(name, *spellings.merged.popitem())] = None
@@ -97,15 +138,26 @@ class Converter:
         )
 
     def _flows_only(self, chunk: Chunk, tally: ReadingNotes) -> Chunk:
-        for heading, value in self._only.items():
-            other = (chunk.frame[heading].cast(pl.String) != value).fill_null(False)
-            chunk = leave_out(chunk, other, f"not a flow, since {heading} is not {value!r}", tally)
+        for heading, pattern in self._only.items():
+            other = (~chunk.frame[heading].cast(pl.String).str.contains(f"^({pattern})$")).fill_null(False)
+            chunk = leave_out(chunk, other, f"not a flow, by its {heading}", tally)
+        if self._needs and all(chunk.frame[heading].has_nulls() for heading in self._needs):
+            other = chunk.frame.select(pl.all_horizontal(pl.col(self._needs).is_null())).to_series()
+            chunk = leave_out(chunk, other, f"not a flow, since it has no {self._needs[0]}", tally)
+        # A sum below a table says nothing of who, when or what.
+        texts = [] if self.format.log else [chunk.frame[heading] for heading in self._texts]
+        if len(texts) > 2 and sum(not cells.has_nulls() for cells in texts) < 2:
+            blanks = pl.DataFrame(
+                [cells.cast(pl.String).str.contains(TOTAL).fill_null(True) for cells in texts]
+            )
+            if (totals := blanks.min_horizontal()).sum() <= _MOST_TOTALS:
+                chunk = leave_out(chunk, totals, TOTAL_OR_UNITS, tally)
         return chunk
 
     def _read_times(self, cells: pl.Series) -> pl.Series:
         """The first chunk that has times settles how they are written."""
         if self._clock is None and cells.count():
-            self._clock, notes = find_clock(cells, self._decimal, self.format)
+            self._clock, notes = find_clock(cells, self._decimal, self.format, self._days_lead)
             self.notes |= dict.fromkeys(notes)
         return (self._clock or Clock()).read(cells)
 
@@ -119,11 +171,14 @@ class Converter:
             )
         return times
 
-    def _checked(self, names: pl.Series, chunk: Chunk, tally: ReadingNotes) -> pl.Series:
-        if not self.format.log and (lost := names.str.contains("\ufffd", literal=True)).any():
-            what = f"Kept {{rows}} whose {names.name!r} is not UTF-8 and shows \ufffd; save the file as UTF-8"
-            tally.count(what, int(lost.sum()), chunk.where(lost.arg_true()[0]))
-        return names
+    def _check_encoding(self, columns: list[pl.Series], chunk: Chunk, tally: ReadingNotes) -> None:
+        """Different names could merge. A running detector still scores such rows."""
+        for cells in (cells for cells in columns if cells.dtype == pl.String):
+            if len(rows := cells.str.contains(GARBLED, literal=True).arg_true()):
+                where = f"{chunk.where(rows[0])}: {cells[rows[0]]!r:.60}"
+                if not tally.lenient:
+                    raise InputError(f"{where} is not UTF-8. {NAME_THE_ENCODING}.")
+                tally.count("Kept {rows} whose text is not UTF-8; see --encoding", len(rows), where)
 
     def _report(self, chunk: Chunk, column: Column, bad: pl.Series, tally: ReadingNotes) -> None:
         row = bad.arg_true()[0]

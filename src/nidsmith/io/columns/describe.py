@@ -13,8 +13,9 @@ from nidsmith.io.columns.catalog import Format, find
 from nidsmith.io.columns.infer import FEW_VALUES, infer
 from nidsmith.io.columns.names import Spellings
 from nidsmith.io.columns.numbers import decimal_mark, plain_numbers
-from nidsmith.io.columns.recognise import RESCALED, is_rescaled, named_columns, recognise
+from nidsmith.io.columns.recognise import RESCALED, computed_columns, is_rescaled, named_columns, recognise
 from nidsmith.io.columns.schema_file import load_schema
+from nidsmith.io.columns.times import days_lead
 from nidsmith.io.options import ReadOptions
 from nidsmith.io.sources import Source
 from nidsmith.schema.builtin import builtin_schema
@@ -70,6 +71,19 @@ def describe(first: InputTable, sources: Sequence[Source], options: ReadOptions)
     return Description(schema, layout, first.name, notes=tuple(notes))
 
 
+def days_lead_in(sources: Sequence[Source], options: ReadOptions, heading: str, whole: bool) -> bool | None:
+    """Whether dates start with the day, by the tables' first rows and then, if `whole`, by the rest."""
+    for is_whole in sorted({False, whole}):
+        for source in sources:
+            with source.open(options.encoding) as table:
+                for own in find(table.written, [heading]):
+                    chunks = table.chunks([own], (), ReadingNotes(lenient=True))
+                    for frame in (chunk.frame for chunk in chunks) if is_whole else [table.sample]:
+                        if (shown := days_lead(frame[own])) is not None:
+                            return shown
+    return None
+
+
 def no_label_column(table: InputTable, label: str) -> str:
     last = ", ".join(map(repr, list(table.written)[-8:]))
     return f"{table.name} has no column {label!r}; its last columns are {last}. Name one with --label."
@@ -96,7 +110,9 @@ def _features_in(table: InputTable, known: Format, options: ReadOptions) -> set[
     if known.log and table.keyed:
         return set(known.feature_names)
     label = find(table.written, [options.label] if options.label else [])
-    columns = named_columns([*table.written, *known.spans], known).values()
+    columns = named_columns(
+        [*table.written, *computed_columns(table.written, known), *known.optional], known
+    ).values()
     return {column.name for column in columns if column.role == "feature" and column.heading not in label}
 
 

@@ -1,11 +1,12 @@
 """Cells to typed endpoints, whatever the table calls them."""
 
+import re
 from collections.abc import Callable, Mapping
 
 import polars as pl
 
 from nidsmith.io.columns.catalog import Format, find
-from nidsmith.io.columns.names import as_names
+from nidsmith.io.columns.names import as_names, tidy
 from nidsmith.io.columns.numbers import to_numbers
 from nidsmith.schema.schema import Schema
 from nidsmith.table.addresses import canonical
@@ -21,7 +22,7 @@ class EndpointReader:
     def __init__(self, known: Format, schema: Schema, layout: Layout, decimal: str) -> None:
         self.headings = {c.name: c.heading for c in layout.with_role("identifier") if c.name in ENDPOINTS}
         named = {c.name: c.heading for c in layout.with_role("feature")}
-        named |= {c.heading: c.heading for c in layout.columns if c.role in ("ignored", "time")}
+        named |= {c.heading: c.heading for c in layout.columns if c.role in ("ignored", "time", "identifier")}
         for name, spellings in known.endpoints.items():
             if found := find(named, spellings):
                 self.headings[name] = named[found[0]]
@@ -35,7 +36,9 @@ class EndpointReader:
                 length = micros.cast(pl.Int64, strict=False).fill_null(0).cast(pl.Duration("us"))
                 self._derived["end"] = length
                 self.headings.pop("end", None)
-        self._derived = {k: v for k, v in self._derived.items() if set(v.meta.root_names()) <= set(named)}
+        self._derived = {
+            k: v for k, v in self._derived.items() if set(v.meta.root_names()) <= set(schema.names)
+        }
         self.features = {name for value in self._derived.values() for name in value.meta.root_names()}
 
     def read(
@@ -58,6 +61,9 @@ class EndpointReader:
             # Zeek writes "icmp" for both versions of IP.
             is_six = is_icmp & found["src_ip"].str.contains(":", literal=True)
             found["protocol"] = found["protocol"].set(is_six.fill_null(False), PROTOCOLS["icmpv6"])
+        if "protocol" in found and (codes := found.keys() & {"icmp_type", "icmp_code"}):
+            is_other = ~found["protocol"].is_in([PROTOCOLS["icmp"], PROTOCOLS["icmpv6"]]).fill_null(False)
+            found |= {name: found[name].set(is_other, None) for name in codes}
         return pl.DataFrame([found[name].alias(name) for name in ENDPOINTS if name in found])
 
     def _typed(self, name: str, cells: pl.Series) -> pl.Series:
@@ -67,11 +73,18 @@ class EndpointReader:
         if dtype == pl.String:
             return as_names(cells.cast(pl.Int64, strict=False) if cells.dtype.is_float() else cells)
         cells = cells if cells.dtype.is_numeric() else cells.cast(pl.String)
+        if name == "protocol" and cells.dtype == pl.String:
+            return protocol_numbers(cells)
         if (whole := cells.cast(pl.Int32, strict=False)).null_count() == cells.null_count():
             return whole.cast(dtype)
         distinct = cells.unique().drop_nulls()
         values = to_numbers(distinct, self._decimal)[0].cast(pl.Int32, strict=False)
-        if name == "protocol" and cells.dtype == pl.String:
-            numbers = [PROTOCOLS.get(text.strip().lower()) for text in distinct]
-            values = values.fill_null(pl.Series(numbers, dtype=pl.Int32))
         return cells.replace_strict(distinct, values, default=None).cast(dtype)
+
+
+def protocol_numbers(cells: pl.Series) -> pl.Series:
+    """Null for a name that is not among PROTOCOLS."""
+    distinct = cells.unique().drop_nulls()
+    texts = [tidy(text).lower() for text in distinct]
+    numbers = [int(text) if re.fullmatch("[0-9]{1,3}", text) else PROTOCOLS.get(text) for text in texts]
+    return cells.replace_strict(distinct, pl.Series(numbers, dtype=pl.Int32), default=None).cast(pl.Int32)

@@ -28,9 +28,16 @@ _LABEL_NAME = re.compile(
     r"(?i)(^|[\W_])(label(s|led)?|attack(_?(cat|type|name))?|sub_?category)"
     r"([\W_]?\d*|[\W_](id|code|name|num|enc|encoded|bin|binary|multi))$"
 )
+_LENGTH_NAME = re.compile(r"(?i)dur|elapsed|length|delta|rtt|latency|delay|idle|interval|span|(^|_)(age|iat)")
+_AMOUNT_NAME = re.compile(
+    r"(?i)rate|(^|[\W_])per[\W_]|/s|[bp]ps|byte|bit|size|speed|through|bandw|load|volume"
+)
+_TIME_NAME = re.compile(r"(?i)time|date|epoch|seen|start|end|first|last|(^|[\W_])(ts?|at|when)($|[\W_])")
 # Below this many rows, a column can look like an identifier or like the label by chance.
 _FEW_ROWS = 20
 FEW_VALUES = 64
+# Not "normal", which may as well be a state or a priority.
+_ONLY_IN_LABELS = ("benign", "benigntraffic", "normaltraffic")
 
 
 def infer(
@@ -56,15 +63,11 @@ def infer(
     for cells in (cells for cells in sample if cells.name != label):
         heading, values = cells.name, _values(cells, decimal)
         role, reason = (columns[heading].role, "") if heading in columns else _role_by_content(values)
-        if classes is not None and role in ("feature", "ignored"):
-            is_attack = classes != layout.benign
-            verdicts = _verdicts(as_names(cells), is_attack)
-            if (
-                verdicts
-                or heading == verdict
-                or (role == "feature" and _restates(values, classes, is_attack))
-            ):
-                role, reason = "verdict" if heading == verdict else "ignored", "it restates the label"
+        # Features are not held against the labels here, where test rows are still among them.
+        if classes is not None and (role == "ignored" or heading == verdict):
+            verdicts = _verdicts(as_names(cells), classes != layout.benign)
+            if verdicts or heading == verdict:
+                role, reason = "verdict" if heading == verdict else "ignored", "it is a second label"
                 columns[heading] = Column(heading, role, verdicts=verdicts)
         if reason:
             notes.append(f"{heading!r} is not a feature: {reason}.")
@@ -108,11 +111,25 @@ def _is_measured(cells: pl.Series) -> bool:
 
 def _values(cells: pl.Series, decimal: str) -> pl.Series:
     """Numbers, if the other cells look like strays, which reading will then name. Otherwise text."""
+    if cells.dtype in (pl.String, pl.Time) and _are_times_of_day(cells):
+        return _texts(cells.cast(pl.String))
     numbers, bad = to_numbers(cells, decimal)
     strays = 0.5 if numbers.n_unique() > FEW_VALUES else 0.05
     if bad is None or bad.sum() <= strays * cells.count():
         return numbers.cast(pl.Float64).fill_nan(None)
     return _texts(cells)
+
+
+def _are_times_of_day(cells: pl.Series) -> bool:
+    """Lengths of time are written alike, but are named as such, or are mostly short and in no order."""
+    texts = cells.drop_nulls().cast(pl.String)
+    if not _mostly(texts, r"^\s*\d\d?:\d\d") or _LENGTH_NAME.search(cells.name):
+        return False
+    return not _mostly(texts, r"^\s*00?:0") or _mostly_rises(texts)
+
+
+def _mostly_rises(values: pl.Series) -> bool:
+    return bool((values[1:] >= values[:-1]).sum() > 0.8 * (len(values) - 1))
 
 
 def _texts(cells: pl.Series) -> pl.Series:
@@ -132,6 +149,8 @@ def _role_by_content(column: pl.Series) -> tuple[Role, str]:
     if _LABEL_NAME.search(column.name) and distinct <= FEW_VALUES:
         return "ignored", "it is named like a second label"
     if values.dtype == pl.String:
+        if distinct <= FEW_VALUES and key(find_benign(values) or "") in _ONLY_IN_LABELS:
+            return "ignored", "it holds labels"
         if _mostly(values, _ADDRESS):
             return "identifier", _ADDRESSES
         if _mostly(values, r"^\d\d?:\d\d"):
@@ -158,10 +177,13 @@ def _is_whole(numbers: pl.Series) -> bool:
 def _is_epoch(numbers: pl.Series) -> bool:
     """All within five years, between 1998 and 2040: in seconds to nanoseconds, or in a spreadsheet's days."""
     low, high = numbers.to_numpy().min(), numbers.to_numpy().max()
-    if are_spreadsheet_days(numbers):
-        return True
-    return any(
-        0.9e9 < low / unit < high / unit < min(2.2e9, low / unit + 1.6e8) for unit in (1, 1e3, 1e6, 1e9)
+    is_named = bool(_TIME_NAME.search(numbers.name))
+    if _AMOUNT_NAME.search(numbers.name) and not is_named:
+        return False
+    # A busy gigabit link has rates in the range of 1998 to 2004, so those years take a second sign.
+    earliest = 0.9e9 if is_named or _mostly_rises(numbers) else 1.1e9
+    return are_spreadsheet_days(numbers) or any(
+        earliest < low / unit < high / unit < min(2.2e9, low / unit + 1.6e8) for unit in (1, 1e3, 1e6, 1e9)
     )
 
 
@@ -185,21 +207,6 @@ def _verdicts(names: pl.Series, is_attack: pl.Series) -> tuple[str, ...]:
         (tidy(sides[0][0]), tidy(sides[1][0]))
         if all(len(s) == 1 and s[0] for s in sides) and sides[0] != sides[1]
         else ()
-    )
-
-
-def _restates(values: pl.Series, classes: pl.Series, is_attack: pl.Series) -> bool:
-    """Whether the column renames the classes, or names kinds of attack beside one value for benign rows."""
-    if len(values) < _FEW_ROWS or values.head(500).n_unique() > FEW_VALUES:
-        return False
-    rows = pl.DataFrame({"value": values, "class": classes, "attack": is_attack}).drop_nulls("class").unique()
-    kinds, distinct = rows["class"].n_unique(), rows["value"].n_unique()
-    if not 1 < distinct <= FEW_VALUES or kinds < 2 or 2 * distinct > len(values):
-        return False
-    benign = rows.filter(~pl.col("attack"))["value"]
-    sets_benign_apart = len(benign) == 1 and rows["value"].eq_missing(benign[0]).sum() == 1
-    return rows.height == kinds == distinct or (
-        sets_benign_apart and (rows.height == kinds or values.dtype == pl.String)
     )
 
 

@@ -9,6 +9,8 @@ from nidsmith.errors import InputError
 
 MISSING = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)", "<na>", "\\n"]
 _WORDS = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0", "∞": "inf", "-∞": "-inf"}
+# A length of time, as spreadsheets and pandas write it. It is read as seconds.
+_CLOCK = r"^(?:([0-9]+) days?\.? )?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(%s\d{3})+(%s\d*)?$"
 
 
@@ -63,6 +65,10 @@ def to_numbers(cells: pl.Series, decimal: str = ".") -> tuple[pl.Series, pl.Seri
         plain = plain.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
     hexadecimal = text.str.extract("^0x([0-9a-f]+)$").str.to_integer(base=16, strict=False)
     number = plain.replace(_WORDS).cast(pl.Float64, strict=False).fill_null(hexadecimal)
+    if cells.str.contains(":", literal=True).any():
+        parts = text.str.replace(",", ".").str.extract_groups(_CLOCK).struct
+        days, hours, minutes, seconds = (parts[index].cast(pl.Float64) for index in range(4))
+        number = number.fill_null((((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds).round(9))
     parsed = cells.to_frame().select(
         number=number, bad=(number.is_null() & ~text.is_in(MISSING)).fill_null(False)
     )

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from nidsmith.errors import InputError
-from nidsmith.io.chunk import InputTable
-from nidsmith.io.columns.catalog import Format, any_table, find, formats_of
+from nidsmith.io.chunk import GARBLED, NAME_THE_ENCODING, InputTable
+from nidsmith.io.columns.catalog import Format, any_table, find, formats_of, key
 from nidsmith.io.columns.describe import Description, no_label_column
 from nidsmith.io.columns.labels import find_benign
-from nidsmith.io.columns.recognise import RESCALED, is_rescaled, named_columns, recognise
+from nidsmith.io.columns.names import as_names
+from nidsmith.io.columns.numbers import MISSING
+from nidsmith.io.columns.recognise import RESCALED, computed_columns, is_rescaled, named_columns, recognise
 from nidsmith.io.columns.schema_file import DECLARED
 from nidsmith.io.options import ReadOptions
 from nidsmith.phrases import listing
@@ -15,6 +19,7 @@ from nidsmith.schema.schema import UNKNOWN_METER, Schema
 from nidsmith.table.layout import Column, Layout
 
 START = "@start"
+_ROWS_TO_CALL_EMPTY = 10
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Plan:
 def make_plan(table: InputTable, wanted: Description, options: ReadOptions) -> Plan:
     """Fails if another meter wrote the table, or if it lacks features."""
     schema, given = wanted.schema, wanted.layout
+    if not options.encoding and (garbled := [h for h in table.written if GARBLED in h]):
+        raise InputError(f"{table.name}: the heading {garbled[0]!r:.60} is not UTF-8. {NAME_THE_ENCODING}.")
     known, recognised = _format_of(table, wanted)
     headings = _headings(table, known) if recognised else list(table.written)
     columns = named_columns(headings, known)
@@ -42,12 +49,14 @@ def make_plan(table: InputTable, wanted: Description, options: ReadOptions) -> P
     )
     if start:
         columns[start] = Column(start, "time", START)
-    if known.log and table.keyed and known.only:
+    if known.log and table.keyed and (known.one_way or find(headings, known.only)):
         headings = [heading for heading in headings if heading in columns]  # the rest belongs to other events
     if (unknown := [h for h in headings if h not in columns]) and not wanted.for_model:
         whose = wanted.owner if is_declared else known.title
         notes.append(f"Not features, because {whose} does not list them: {listing(unknown, 20)}.")
     ordered = [columns.get(heading) or Column(heading, "ignored") for heading in headings]
+    if options.remembered and not known.log:
+        _require_filled(table, ordered, options.remembered)
     spelt = (
         replace(c, written=w) if (w := table.written.get(c.heading, c.heading)) != c.heading else c
         for c in ordered
@@ -83,11 +92,34 @@ def _format_of(table: InputTable, wanted: Description) -> tuple[Format, bool]:
 def _headings(table: InputTable, known: Format) -> list[str]:
     """With the columns that the format computes, and those that a log's first lines may happen to lack."""
     headings = list(table.written)
-    expected = list(known.spans)
-    if known.log and table.keyed:
-        expected += [known.features.get(name, [name])[0] for name in known.feature_names]
+    is_open = known.log and table.keyed
+    present = {known.feature_of.get(key(heading)) for heading in headings}
+    absent = [name for name in (known.feature_names if is_open else known.optional) if name not in present]
+    expected = [known.features.get(name, [name])[0] for name in absent]
+    if is_open and (find(headings, known.only) or not find(headings, known.needs)):
         expected += [h for span in known.spans.values() for h in span] + list(known.always)
+        expected += known.alternatives.values()
+    expected += [h for h in computed_columns(headings, known) if known.feature_of[key(h)] not in present]
     return headings + [heading for heading in dict.fromkeys(expected) if not find(headings, [heading])]
+
+
+def _require_filled(table: InputTable, columns: list[Column], trained: Layout) -> None:
+    """Trees would take some branch for every empty cell, and give verdicts that mean nothing."""
+    filled = {column.name for column in trained.columns if column.filled}
+    features = (c.heading for c in columns if c.role == "feature" and c.name in filled)
+    empty = [heading for heading in features if heading in table.sample and _is_blank(table.sample[heading])]
+    if empty and table.sample.height >= _ROWS_TO_CALL_EMPTY:
+        raise InputError(
+            f"{table.name} has no values for {listing(empty, 20)} in its first {table.sample.height:,} rows, "
+            "but every row that trained the model had them. Fill these columns, or train without them."
+        )
+
+
+def _is_blank(cells: pl.Series) -> bool:
+    return all(
+        as_names(part).str.strip_chars().str.to_lowercase().is_in(MISSING).all()
+        for part in (cells[:1], cells)
+    )
 
 
 def _declare(columns: dict[str, Column], headings: list[str], given: Layout) -> None:
@@ -155,7 +187,7 @@ def _choose_features(
     if missing:
         own = formats_of(schema.meter)
         remedy = next((known.remedy for known in own if known.remedy), "")
-        if not remedy or 2 * len(missing) <= len(schema.names):
+        if not remedy or 4 * len(missing) <= len(schema.names):
             remedy = "Add these columns, or train on the columns that all files have"
         raise InputError(
             f"{table.name} lacks {len(missing)} of the {len(schema.names)} features of {wanted.owner}: "

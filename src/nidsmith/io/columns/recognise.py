@@ -60,13 +60,20 @@ def named_columns(headings: Iterable[str], known: Format) -> dict[str, Column]:
             columns[heading] = Column(heading, "identifier")
     for heading in find(headings, known.time):
         columns.setdefault(heading, Column(heading, "time"))
-    for heading in find(headings, [*known.ignored, *known.label, *known.only]):
+    for heading in find(headings, [*known.ignored, *known.label, *known.only, *known.alternatives.values()]):
         columns.setdefault(heading, Column(heading, "ignored"))
     return columns
 
 
+def computed_columns(headings: Iterable[str], known: Format) -> list[str]:
+    """The spans of time that the format works out from two of these columns."""
+    return [heading for heading, span in known.spans.items() if len(find(headings, span)) == len(span)]
+
+
 def _has_columns(table: InputTable, known: Format, expected_meter: str | None) -> bool:
     is_marked = bool(find(table.written, known.marks))
+    if known.one_way and not (is_marked and _has_ends(table, known)):
+        return False  # any table may have names as plain as packets and bytes
     if known.log and table.keyed:
         return is_marked or (known.meter == expected_meter and bool(find(table.written, known.only)))
     features = len({known.feature_of.get(key(heading)) for heading in table.written} - {None})
@@ -74,6 +81,10 @@ def _has_columns(table: InputTable, known: Format, expected_meter: str | None) -
     if features < enough:
         return False
     return known.log or features >= 2 * (len(table.written) - len(named_columns(table.written, known)))
+
+
+def _has_ends(table: InputTable, known: Format) -> bool:
+    return bool(find(table.written, [*known.identifiers["src_ip"], *known.alternatives.values()]))
 
 
 def _has_values(table: InputTable, known: Format) -> bool:

@@ -1,5 +1,7 @@
 """Cells to times. Times with a zone become UTC; others stay as written."""
 
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -19,6 +21,8 @@ TIME_PATTERN = (
     r"^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T ]|$)"
     rf"|{_DAY_THEN_MONTH}|{_MONTH_THEN_DAY}"
 )
+_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[ -][A-Za-z]{3,9}\.?[ -]\d{4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}"
+_TIME_OF_DAY = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])?(Z|[+-]\d\d:?\d\d)?"
 _PARTS = (
     r"^\s*(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)?"
     r"\s*(?i:([ap])m)?\s*(?:Z|UTC|([+-]\d\d):?(\d\d)?)?\s*$"
@@ -81,8 +85,30 @@ def are_spreadsheet_days(numbers: pl.Series) -> bool:
     )
 
 
-def find_clock(cells: pl.Series, decimal: str, known: Format) -> tuple[Clock, list[str]]:
-    """The clock of some cells, and notes on what had to be assumed."""
+def days_lead(cells: pl.Series) -> bool | None:
+    """Whether dates are written with the day before the month, if one of these shows it."""
+    numbers = cells.cast(pl.String).str.extract_groups(r"^\s*(\d\d?)[-/.](\d\d?)[-/.]").struct.unnest()
+    days, months = (numbers.cast(pl.Int8) > 12).select(pl.all().any()).row(0)
+    return True if days else False if months else None
+
+
+def time_columns(sample: pl.DataFrame, start: str, others: Sequence[str]) -> list[str]:
+    """The start's column alone or, where that is half of it, those of its date and its time of day."""
+
+    def holds(heading: str, pattern: str) -> bool:
+        cells = sample[heading].drop_nulls().head(9).cast(pl.String) if heading in sample else []
+        return 2 * sum(bool(re.fullmatch(pattern, cell.strip())) for cell in cells) > len(cells)
+
+    if not holds(start, f"{_DATE}|{_TIME_OF_DAY}"):
+        return [start]
+    date, clock = (next((h for h in (start, *others) if holds(h, p)), None) for p in (_DATE, _TIME_OF_DAY))
+    return [date, clock] if date and clock else [start]
+
+
+def find_clock(
+    cells: pl.Series, decimal: str, known: Format, ask: Callable[[str, bool], bool | None] | None
+) -> tuple[Clock, list[str]]:
+    """The clock of some cells, and notes on what had to be assumed. `ask` is `days_lead` for all tables."""
     cells = cells.drop_nulls()
     if cells.dtype.is_temporal():
         return Clock(), []
@@ -102,8 +128,10 @@ def find_clock(cells: pl.Series, decimal: str, known: Format) -> tuple[Clock, li
     if parts.is_empty():
         return Clock(), []
     notes = []
-    days_lead, months_lead = (parts["first"] > 12).any(), (parts["second"] > 12).any()
-    if not (days_lead or months_lead or known.day_first):
+    day_first = days_lead(cells.unique())
+    if day_first is None and ask:
+        day_first = ask(cells.name, not known.day_first)
+    if day_first is None and not known.day_first:
         notes.append(
             f"Dates such as {cells[0]!r} in {cells.name!r} are read with the day first. "
             "If that is wrong, write them as year-month-day."
@@ -115,7 +143,7 @@ def find_clock(cells: pl.Series, decimal: str, known: Format) -> tuple[Clock, li
         notes.append(
             f"{cells.name!r} has a 12-hour clock without AM or PM: 1:00 to 7:59 is read as the afternoon."
         )
-    return Clock(decimal, days_lead or not months_lead, afternoons), notes
+    return Clock(decimal, day_first is not False, afternoons), notes
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:

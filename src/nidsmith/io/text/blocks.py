@@ -14,10 +14,10 @@ import polars as pl
 from nidsmith.errors import InputError
 from nidsmith.executors import core_count
 from nidsmith.io.arrivals import as_stream
-from nidsmith.io.chunk import SAMPLE_ROWS, Chunk, ReadingNotes, count_lines
+from nidsmith.io.chunk import SAMPLE_ROWS, TOTAL_OR_UNITS, Chunk, ReadingNotes, count_lines
 from nidsmith.io.limits import MAX_LINE_BYTES
 from nidsmith.io.text.delimited import Delimited
-from nidsmith.io.text.json_lines import JsonLines, sniff_json_lines
+from nidsmith.io.text.json_lines import ARRAY_START, ArrayFlattener, JsonLines, sniff_json_lines
 from nidsmith.io.text.sniff import sniff_delimited
 
 HEAD_BYTES = 1 << 20
@@ -44,6 +44,8 @@ class TextTable:
     def chunks(self, wanted: Sequence[str], numeric: Collection[str], tally: ReadingNotes) -> Iterator[Chunk]:
         if self.parser.titles:
             tally.left_out("text above the header", self.parser.titles, f"{self.name}, line 1")
+        if self.parser.has_units:
+            tally.left_out(TOTAL_OR_UNITS, 1, f"{self.name}, line {self.parser.skip}")
         parser, workers = self.parser, min(core_count(), _MOST_WORKERS)
         pending: deque[tuple[Future[Chunk], ReadingNotes]] = deque()
 
@@ -80,7 +82,7 @@ class TextTable:
 
 
 def open_text(name: str, stream: BufferedReader, encoding: str | None) -> TextTable:
-    if encoding:
+    if encoding or ARRAY_START.match(stream.peek()):
         reads = chain(iter(partial(stream.read, HEAD_BYTES), b""), [None])
         stream = as_stream(map(recoder(name, encoding), reads))
     # A log that was emptied under its writer's feet starts with zero bytes.
@@ -93,20 +95,20 @@ def open_text(name: str, stream: BufferedReader, encoding: str | None) -> TextTa
 
 
 def recoder(name: str, encoding: str | None) -> Callable[[bytes | None], bytes]:
-    """Turns each piece of a text into UTF-8. None marks the end."""
-    if not encoding:
-        return lambda data: data or b""
+    """Turns each piece of a text into UTF-8, with a line for each record. None marks the end."""
     try:
-        "".encode(encoding)
-        decoder = codecs.getincrementaldecoder(encoding)()
+        "".encode(encoding or "utf-8")
+        decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     except (LookupError, ValueError):
         raise InputError(f"--encoding {encoding!r} is unknown. Try windows-1252 or utf-16.") from None
+    flattener = ArrayFlattener()
 
     def recode(data: bytes | None) -> bytes:
         try:
-            return decoder.decode(data or b"", final=data is None).encode()
+            text = decoder.decode(data or b"", final=data is None).encode() if decoder else data or b""
         except UnicodeError as error:
             raise InputError(f"{name} is not {encoding} text ({error}). Give another --encoding.") from None
+        return flattener.feed(text, data is None)
 
     return recode
 

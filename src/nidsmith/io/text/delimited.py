@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.io.chunk import Chunk, ReadingNotes, count_lines, without_filler
+from nidsmith.io.chunk import Chunk, ReadingNotes, count_lines, is_utf8, without_filler
 from nidsmith.io.columns.numbers import plain_numbers
 
 _PIECE_BYTES = 1 << 18
@@ -18,13 +18,16 @@ _PIECE_BYTES = 1 << 18
 
 @dataclass(frozen=True)
 class Delimited:
-    """Parses blocks of whole lines. The first `skip` lines of the file hold titles and the header."""
+    """Parses blocks of whole lines. The first `skip` lines of the file hold titles, header and units."""
 
     source: str
     written: dict[str, str]
     separator: str
     skip: int
     titles: int = 0
+    has_units: bool = False
+    # Narrow lines that the tool writes below its rows.
+    footer: str | None = None
     quote: str | None = '"'
     comment: str = "#"
     nulls: tuple[str, ...] = ()
@@ -40,8 +43,10 @@ class Delimited:
             block = block.replace(b"   ", b"\t")
         frame = self._parse_regular(block, numeric)
         if frame is None:
-            return self._parse_in_pieces(block, line, numeric, tally)
-        return self._chunk(frame, line, tally)
+            chunk = self._parse_in_pieces(block, line, numeric, tally)
+        else:
+            chunk = self._chunk(frame, line, tally)
+        return replace(chunk, is_utf8=is_utf8(block))
 
     def _chunk(self, frame: pl.DataFrame, line: int, tally: ReadingNotes) -> Chunk:
         return without_filler(Chunk(frame, self.source, np.arange(line, line + frame.height)), tally)
@@ -110,7 +115,7 @@ class Delimited:
                 tally.left_out("all cells are empty", 1, where)
             elif cells[0] == "#fields" and cells[1:] != list(self.written.values()):
                 raise InputError(f"{where}: the log's fields change here. Split the file at this line.")
-            elif cells[0].startswith(self.comment) and len(cells) != width:
+            elif len(cells) != width and (cells[0].startswith(self.comment) or self._is_footer(cells)):
                 continue
             elif len(cells) >= width and not any(cells[width:]):
                 rows.append([None if not cell or cell in self.nulls else cell for cell in cells[:width]])
@@ -124,6 +129,9 @@ class Delimited:
                 )
         frame = pl.DataFrame(rows, schema=dict.fromkeys(self.written, pl.String), orient="row")
         return Chunk(frame, self.source, np.array(indices, dtype=np.int64))
+
+    def _is_footer(self, cells: list[str]) -> bool:
+        return bool(self.footer and re.fullmatch(self.footer, self.separator.join(cells)))
 
 
 def split_records(text: str, separator: str, quote: str | None) -> Iterator[tuple[int, list[str] | None]]:

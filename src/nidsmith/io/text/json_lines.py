@@ -1,6 +1,7 @@
 """One JSON object on each line. Nested keys become headings such as flow.start."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.io.chunk import SAMPLE_ROWS, Chunk, ReadingNotes, count_lines, unique_headings
-from nidsmith.io.limits import MAX_NESTING
+from nidsmith.io.chunk import SAMPLE_ROWS, Chunk, ReadingNotes, count_lines, is_utf8, unique_headings
+from nidsmith.io.limits import MAX_LINE_BYTES, MAX_NESTING
 
 KeyPath = tuple[str, ...]
+ARRAY_START = re.compile(rb"\[\r?\n([ \t]*)\{\r?\n")
+_MAY_START_ARRAY, _ARRAY_START_BYTES = re.compile(rb"(\[\s*(\{\r?)?)?"), 100
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class JsonLines:
     written: dict[str, str]
     paths: dict[str, KeyPath]
     skip = titles = 0
+    has_units = False
     quote = None
     keyed = True
 
@@ -61,7 +65,7 @@ class JsonLines:
                 fault = f"{text[:40].decode(errors='replace')!r} does not start one whole JSON object"
                 tally.malformed(where, fault, "Mend or remove the line")
         frame = pl.DataFrame(rows, schema=dict.fromkeys(paths, pl.String), orient="row")
-        return Chunk(frame, self.source, np.array(indices, dtype=np.int64))
+        return Chunk(frame, self.source, np.array(indices, dtype=np.int64), is_utf8=is_utf8(block))
 
 
 def sniff_json_lines(head: bytes, source: str) -> JsonLines:
@@ -78,6 +82,29 @@ def sniff_json_lines(head: bytes, source: str) -> JsonLines:
     leaves = [path for path in paths if path not in parents]
     written = unique_headings([".".join(path) for path in leaves], source)
     return JsonLines(source, written, dict(zip(written, leaves, strict=True)))
+
+
+class ArrayFlattener:
+    """Puts each object of an indented JSON array, as nfdump writes it, on one line. Other text passes."""
+
+    def __init__(self) -> None:
+        self._held, self._is_known, self._ending = b"", False, b""
+
+    def feed(self, data: bytes, is_last: bool) -> bytes:
+        data, self._held = self._held + data, b""
+        if not self._is_known:
+            if not is_last and len(data) < _ARRAY_START_BYTES and _MAY_START_ARRAY.fullmatch(data):
+                self._held = data
+                return b""
+            start = ARRAY_START.match(data)
+            self._is_known, self._ending = True, b"\n" + start[1] + b"}" if start else b""
+        if not self._ending:
+            return data
+        *records, self._held = data.split(self._ending)
+        lines = [record.translate(None, b"\r\n").lstrip(b"[], \t") + b"}\n" for record in records]
+        if is_last or len(self._held) > MAX_LINE_BYTES:
+            lines, self._held = [*lines, self._held.translate(None, b"\r\n").strip(b"[], \t")], b""
+        return b"".join(lines)
 
 
 def _may_nest_deeply(block: bytes) -> bool:

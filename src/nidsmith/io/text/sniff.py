@@ -5,11 +5,12 @@ from collections import Counter
 
 from nidsmith.errors import InputError
 from nidsmith.io.chunk import default_headings, unique_headings
-from nidsmith.io.columns.numbers import looks_like_value
+from nidsmith.io.columns.numbers import MISSING, looks_like_value
 from nidsmith.io.text.delimited import Delimited, split_records
 
 _SEPARATORS = ",\t;| "
 _HEAD_LINES = 60
+_NFDUMP_FOOTER = r"Summary.*|No match.*|flows,bytes,.*|\d+(,\d+){5}"
 
 
 def sniff_delimited(head: bytes, source: str) -> Delimited:
@@ -17,7 +18,7 @@ def sniff_delimited(head: bytes, source: str) -> Delimited:
     text = head.decode(errors="replace")
     if fields := re.search(r"^#fields\t(.*?)\r?$", text, re.M):
         names = fields[1].replace("   ", "\t").split("\t")
-        skip = len(re.findall("\n", re.match(r"(?:#.*\n|\s*\n)*", text)[0]))  # type: ignore[index]
+        skip = len(re.findall("\n", re.match(r"(?:[ \t]*#.*\n|[ \t\r]*\n)*", text)[0]))  # type: ignore[index]
         written = unique_headings(names, source)
         return Delimited(
             source, written, "\t", skip, quote=None, nulls=("-",), spaced_labels="   " in fields[1]
@@ -28,6 +29,8 @@ def sniff_delimited(head: bytes, source: str) -> Delimited:
         written = unique_headings(["".join(name) for name in found], source)
         quote = '"' if '"' in text[data.end() :] else "'"
         return Delimited(source, written, ",", header.count("\n") + 1, quote=quote, comment="%", nulls=("?",))
+    if header := re.match(r"(ts,te,td,sa,da,|firstSeen,).*\w", text):
+        return Delimited(source, unique_headings(header[0].split(","), source), ",", 1, footer=_NFDUMP_FOOTER)
     return _sniff_plain("\n".join(text.split("\n", _HEAD_LINES)[:_HEAD_LINES]), source)
 
 
@@ -56,7 +59,9 @@ def _sniff_plain(text: str, source: str) -> Delimited:
         # Leading spaces are part of the header that other tools expect back.
         as_written = text.split("\n")[offset].rstrip("\r").split(separator)
         names = as_written if [name.lstrip(" ") for name in as_written] == cells else cells
-        return Delimited(source, unique_headings(names, source), separator, skip, first)
+        has_units = _starts_with_units([row for _, row in records[first + 1 :]])
+        skip = records[first + 1][0] + 1 if has_units else skip
+        return Delimited(source, unique_headings(names, source), separator, skip, first, has_units)
     # A separator at the end of every line adds a column that no format has.
     trailing = [] if any(row[-1] for _, row in records[first:]) else [""]
     names = [*default_headings(cells[: len(cells) - len(trailing)]), *trailing]
@@ -74,3 +79,16 @@ def _is_header(cells: list[str], rows: list[list[str]]) -> bool:
     values = sum(map(looks_like_value, cells))
     below = max((sum(map(looks_like_value, row)) for row in rows), default=len(cells))
     return 2 * values < below or not values
+
+
+def _starts_with_units(rows: list[list[str]]) -> bool:
+    """Whether the first row has no value, and has words above numbers or nothing at all."""
+    if len(rows) < 2 or any(map(looks_like_value, rows[0])):
+        return False
+    filled = [cell.strip().lower() not in (*MISSING, "inf", "infinity") for cell in rows[0]]
+    above_values = [
+        is_filled for is_filled, below in zip(filled, rows[1], strict=False) if looks_like_value(below)
+    ]
+    return bool(above_values) and (
+        2 * sum(above_values) > min(len(above_values), 2) or sum(filled) == sum(above_values)
+    )
