@@ -12,6 +12,7 @@ from nidsmith.errors import InputError
 from nidsmith.io.columns.unlabelled import refuse_likely_labels
 from nidsmith.io.load import ReadOptions, read_flows
 from nidsmith.io.restore import to_input_frame
+from nidsmith.table.labelled import require_trainable
 from nidsmith.table.settling import with_settled_columns
 
 ROW = pl.int_range(pl.len())
@@ -153,3 +154,8 @@ def test_a_likely_label_column_is_asked_about(saved, heading, values, is_asked):
 def test_headings_keep_their_spaces(saved):
     table = cic(1).rename(lambda name: f" {name}")
     assert to_input_frame(read_flows(saved(table))).columns == table.columns
+
+
+def test_a_table_in_which_no_feature_varies_is_refused():
+    with pytest.raises(InputError, match="no feature varies"):
+        require_trainable(read_flows(generic().select("label", a=1, b=2.5)))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nidsmith.errors import InputError
+from nidsmith.phrases import listing
 from nidsmith.schema.schema import UNKNOWN_METER
 from nidsmith.table.flows import Flows
 
@@ -39,6 +40,11 @@ def require_trainable(flows: Flows) -> Flows:
         )
     if counts[flows.benign] < 2:
         raise InputError(f"{flows.source} has only 1 benign row. Setting a threshold takes many: add more.")
+    if all(column.head(99).n_unique() == 1 and column.n_unique() == 1 for column in flows.features):
+        raise InputError(
+            f"{flows.source}: no feature varies, so no detector can tell one flow from another. "
+            f"Each of {listing(flows.schema.names)} has one value in all rows. Add columns that differ."
+        )
     if len(counts) > MAX_CLASSES:
         raise InputError(
             f"{flows.source} has {len(counts):,} classes, above the limit of {MAX_CLASSES}. Check that "

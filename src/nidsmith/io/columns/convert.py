@@ -120,10 +120,10 @@ class Converter:
         if self._labeller:
             classes, labels = self._labeller.read(*(cells[heading] for heading in self._labels))
         if self._start:
-            start, *clock = (cells[heading] for heading in self._start)
+            written, *clock = (cells[heading] for heading in self._start)
             if clock:
-                start = start.cast(pl.String).str.strip_chars() + " " + clock[0].cast(pl.String)
-            times = self._times(start, chunk, tally)
+                written = written.cast(pl.String).str.strip_chars() + " " + clock[0].cast(pl.String)
+            times = self._times(written, chunk, tally)
         tags = make_tags(chunk.frame.height, classes, labels, times)
         if not chunk.is_utf8 and not self.format.log:
             self._check_encoding([tags["class"], *features, *(cells[h] for h in self._extras)], chunk, tally)

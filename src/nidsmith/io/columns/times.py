@@ -96,7 +96,7 @@ def time_columns(sample: pl.DataFrame, start: str, others: Sequence[str]) -> lis
     """The start's column alone or, where that is half of it, those of its date and its time of day."""
 
     def holds(heading: str, pattern: str) -> bool:
-        cells = sample[heading].drop_nulls().head(9).cast(pl.String) if heading in sample else []
+        cells = sample.get_column(heading, default=pl.Series()).drop_nulls().head(9).cast(pl.String)
         return 2 * sum(bool(re.fullmatch(pattern, cell.strip())) for cell in cells) > len(cells)
 
     if not holds(start, f"{_DATE}|{_TIME_OF_DAY}"):

@@ -29,8 +29,8 @@ def sniff_delimited(head: bytes, source: str) -> Delimited:
         written = unique_headings(["".join(name) for name in found], source)
         quote = '"' if '"' in text[data.end() :] else "'"
         return Delimited(source, written, ",", header.count("\n") + 1, quote=quote, comment="%", nulls=("?",))
-    if header := re.match(r"(ts,te,td,sa,da,|firstSeen,).*\w", text):
-        return Delimited(source, unique_headings(header[0].split(","), source), ",", 1, footer=_NFDUMP_FOOTER)
+    if nfdump := re.match(r"(ts,te,td,sa,da,|firstSeen,).*\w", text):
+        return Delimited(source, unique_headings(nfdump[0].split(","), source), ",", 1, footer=_NFDUMP_FOOTER)
     return _sniff_plain("\n".join(text.split("\n", _HEAD_LINES)[:_HEAD_LINES]), source)
 
 
