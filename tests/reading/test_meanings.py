@@ -10,8 +10,9 @@ from reading.samples import EVE_FLOW, ZEEK_FIELDS, ZEEK_ROW, cic, generic, zeek_
 from nidsmith.commands.label import label
 from nidsmith.errors import InputError
 from nidsmith.io.columns.unlabelled import refuse_likely_labels
-from nidsmith.io.load import ReadOptions, read_flows
+from nidsmith.io.load import ReadOptions, read_flows, stream_flows
 from nidsmith.io.restore import to_input_frame
+from nidsmith.schema.builtin import builtin_schema
 from nidsmith.table.labelled import require_trainable
 from nidsmith.table.settling import with_settled_columns
 
@@ -137,8 +138,8 @@ def test_only_training_rows_show_that_a_column_restates_the_label(column):
 
 @pytest.mark.parametrize(
     ("heading", "values", "is_asked"),
-    [("Kategorie", "ab", True), ("note", ["fine", "PortScan"], True), ("is_bad", "01", True), ("vlan", "12", False),
-     ("label", "--", False)],
+    [("Kategorie", "ab", True), ("note", ["fine", "PortScan"], True), ("is_bad", "01", True),
+     ("vlan", "12", False), ("label", "--", False)],
 )  # fmt: skip
 def test_a_likely_label_column_is_asked_about(saved, heading, values, is_asked):
     flows = read_flows(saved(zeek_log(f"\t{heading}", [f"\t{value}" for value in values])))
@@ -159,3 +160,16 @@ def test_headings_keep_their_spaces(saved):
 def test_a_table_in_which_no_feature_varies_is_refused():
     with pytest.raises(InputError, match="no feature varies"):
         require_trainable(read_flows(generic().select("label", a=1, b=2.5)))
+
+
+def test_the_connection_view_takes_each_meter_as_it_is(saved):
+    inputs = [
+        saved(zeek_log(), "conn.log"),
+        saved(EVE_FLOW, "eve.json"),
+        cic(1),
+        read_flows(cic(0, "cic-corrected")),
+    ]
+    meters = [flows.schema.meter for flows in stream_flows(inputs, like=builtin_schema("connection"))]
+    assert meters == ["zeek", "suricata", "cic2017", "cic-corrected"]
+    with pytest.raises(InputError, match="no flow log of a known meter"):
+        list(stream_flows(TABLE, like=builtin_schema("connection")))

@@ -12,6 +12,7 @@ from nidsmith.io.restore import to_input_frame
 from nidsmith.schema.builtin import builtin_schema
 from nidsmith.table.flows import concat
 
+NAMES = {6: "TCP", 17: "UDP"}
 A, B, SIX = "10.0.0.1", "10.0.0.2", "fe80::1"
 # Seconds from the start, length, source, destination, protocol, flags, packets and bytes.
 RECORDS = [
@@ -38,7 +39,7 @@ def at(seconds, between=" "):
 
 def as_csv(records):
     rows = (
-        f"{at(t)},{at(t + d)},{d},{s[0]},{r[0]},{s[1]},{r[1]},{'TCP' if p == 6 else 'UDP'},{f},{n},{size},0,0\n"
+        f"{at(t)},{at(t + d)},{d},{s[0]},{r[0]},{s[1]},{r[1]},{NAMES[p]},{f},{n},{size},0,0\n"
         for t, d, s, r, p, f, n, size in records
     )
     footer = "Summary\nflows,bytes,packets,avg_bps,avg_pps,avg_bpp\n7,4000,14,1,2,3\n"

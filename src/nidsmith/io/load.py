@@ -25,7 +25,7 @@ from nidsmith.io.pairing import paired
 from nidsmith.io.sources import NOT_TEXT, Source, sources_of, table_in
 from nidsmith.io.streams import is_pipe, opened
 from nidsmith.progress import task
-from nidsmith.schema.schema import Schema
+from nidsmith.schema.schema import CONNECTION_METER, Schema
 from nidsmith.table.flows import Flows, concat
 from nidsmith.table.labelled import MAX_CLASSES
 
@@ -61,7 +61,8 @@ def stream_flows(
     """Chunks in input order, some perhaps empty. Each note comes once, and counts of left-out rows come last.
 
     With `like`, chunks have that schema, captures are metered as its rows were, and labels are optional.
-    Without it, each chunk lists its own categories, captures are metered by the profile `meter`, and a
+    If it is the connection view's, each input keeps its own meter's schema, for the caller to map.
+    Without `like`, each chunk lists its own categories, captures are metered by the profile `meter`, and a
     table of unknown format is read twice. Given `stop` and `like`, pipes are live: flows come as soon as they
     close, until the event is set. Raises InputError on a malformed row, on missing features, and on a table
     from another meter.
@@ -138,7 +139,8 @@ class Reader:
 
     @property
     def _schema(self) -> Schema | None:
-        return self._wanted.schema if self._wanted else None
+        """What a capture is metered as, if that is settled."""
+        return self._wanted.schema if self._wanted and self._wanted.schema.meter != CONNECTION_METER else None
 
     def _parts(self, sources: list[Source]) -> Iterator[Flows]:
         for kind, group in groupby(sources, lambda source: source.kind):

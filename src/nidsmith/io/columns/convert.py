@@ -17,7 +17,7 @@ from nidsmith.io.chunk import (
     leave_out,
 )
 from nidsmith.io.columns.catalog import any_table, find, formats_of
-from nidsmith.io.columns.describe import Description
+from nidsmith.io.columns.describe import Description, for_own_meter
 from nidsmith.io.columns.ends import EndpointReader, protocol_numbers
 from nidsmith.io.columns.labels import Labeller
 from nidsmith.io.columns.names import Spellings, commonest_first, to_categories
@@ -26,7 +26,7 @@ from nidsmith.io.columns.plan import START, make_plan
 from nidsmith.io.columns.times import Clock, find_clock, time_columns
 from nidsmith.io.options import ReadOptions
 from nidsmith.phrases import listing
-from nidsmith.schema.schema import UNKNOWN_METER
+from nidsmith.schema.schema import CONNECTION_METER, UNKNOWN_METER
 from nidsmith.table.flows import Flows, make_tags
 from nidsmith.table.layout import Column
 
@@ -45,6 +45,7 @@ class Converter:
         options: ReadOptions,
         days_lead: Callable[[str, bool], bool | None] | None = None,
     ) -> None:
+        wanted = for_own_meter(table, wanted, options)
         plan = make_plan(table, wanted, options)
         self.format, self.schema, self.layout = plan.format, plan.schema, plan.layout
         self.notes = dict.fromkeys(plan.notes)
@@ -203,7 +204,7 @@ def conformed(flows: Flows, wanted: Description | None, options: ReadOptions) ->
         flows = replace(
             flows, tags=flows.tags.with_columns(classes.alias("class")), benign=benign, layout=layout
         )
-    if wanted is None:
+    if wanted is None or wanted.schema.meter == CONNECTION_METER:
         return flows
     schema = wanted.schema
     if schema.meter not in (flows.schema.meter, UNKNOWN_METER):

@@ -9,7 +9,7 @@ import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.io.chunk import InputTable, ReadingNotes
-from nidsmith.io.columns.catalog import Format, find
+from nidsmith.io.columns.catalog import Format, find, known_formats
 from nidsmith.io.columns.infer import FEW_VALUES, infer
 from nidsmith.io.columns.names import Spellings
 from nidsmith.io.columns.numbers import decimal_mark, plain_numbers
@@ -19,7 +19,7 @@ from nidsmith.io.columns.times import days_lead
 from nidsmith.io.options import ReadOptions
 from nidsmith.io.sources import Source
 from nidsmith.schema.builtin import builtin_schema
-from nidsmith.schema.schema import Schema
+from nidsmith.schema.schema import CONNECTION_METER, Schema
 from nidsmith.table.layout import Layout
 
 SURVEY_CELLS = 2_000_000
@@ -44,10 +44,31 @@ def describe_for_model(options: ReadOptions, like: Schema) -> Description:
     if options.schema is None:
         return Description(like, options.remembered, "the model", for_model=True)
     schema, layout = load_schema(options.schema)
+    like = schema if like.meter == CONNECTION_METER else like
     if options.remembered:
         own = {layout.benign: options.remembered.benign} if layout.benign else {}
         layout = replace(layout, benign=options.remembered.benign, classes=own | layout.classes)
     return Description(like, layout, "the model", for_model=True, vouched=schema.meter == like.meter)
+
+
+def for_own_meter(table: InputTable, wanted: Description, options: ReadOptions) -> Description:
+    """The connection view takes the flows of any known meter, so each table is read as what it is."""
+    if wanted.schema.meter != CONNECTION_METER or wanted.vouched:
+        return wanted
+    # A log of mixed events may start with others than flows.
+    meters = [None, *(known.meter for known in known_formats() if find(table.written, known.only))]
+    known = next(filter(None, (recognise(table, meter) for meter in meters)), None)
+    if known is None or is_rescaled(table, known):
+        raise InputError(
+            f"{table.name} is no flow log of a known meter, which {wanted.owner} needs. Give a capture, or "
+            "the flows of Zeek, Suricata, Argus, CICFlowMeter, nProbe or nfdump, as they were written."
+        )
+    given = wanted.layout
+    layout = given and replace(given, format=known.name, columns=tuple(given.with_role("label")))
+    schema = builtin_schema(known.meter).select(_features_in(table, known, options))
+    return replace(
+        wanted, schema=schema, layout=layout, spellings={None: wanted.spellings.setdefault(None, Spellings())}
+    )
 
 
 def describe(first: InputTable, sources: Sequence[Source], options: ReadOptions) -> Description:
