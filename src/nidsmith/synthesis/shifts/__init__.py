@@ -1,0 +1,1 @@
+"""Shifted rows: the same flows as another network would show them."""
