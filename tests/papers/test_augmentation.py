@@ -14,6 +14,7 @@ from nidsmith.papers.augmentation.closeness import compare
 from nidsmith.papers.augmentation.preparation import prepare, top_features
 from nidsmith.papers.augmentation.trial import Division
 from nidsmith.papers.finding import read_cic_ids2017
+from nidsmith.synthesis.generators.segments import find_segments, with_strays_apart
 from nidsmith.table.flows import concat
 from nidsmith.table.keys import row_keys
 
@@ -39,7 +40,7 @@ def test_every_table_and_figure_is_in_the_report(result, out):
     page = (out / "report.html").read_text()
     assert {int(number) for number in re.findall(r"Table (\d+)\. ", page)} == set(range(1, 9))
     assert "Figure 2. " in page and "Section 3.6.3" in page
-    assert re.search(r"gan x4 +0.98/0.99/0.98 +[\d./]+ +[\d./]+", str(result))
+    assert re.search(r"gan x4 +0.98/0.99/0.98 +[\d./]+ *\n", str(result))
     assert json.loads((out / "report.json").read_text())["dataset"]["extent"] == "subset"
 
 
@@ -57,6 +58,22 @@ def test_only_the_held_out_protocol_tests_on_benign_rows(result):
     assert held_out.multiples[4].on_real.benign_rows == 100
     assert held_out.multiples[4].on_generated is None
     assert held_out.multiples[4].on_real.classes["Botnet"].f1.mean > 0.9
+
+
+def test_generated_rows_join_the_real_ones_only_where_test_rows_are_held_out(result):
+    own, held_out = (protocol.methods["gan"] for protocol in result.protocols.values())
+    assert not own.added and list(held_out.added) == [4, 9]
+    assert held_out.added[4].classes["Botnet"].recall.mean == 1 and held_out.added[4].benign_rows == 100
+    assert "real + gan x9" in str(result)
+
+
+def test_stray_rows_leave_the_segment_whose_range_they_would_stretch():
+    seconds = np.random.default_rng(0).normal(1, 0.01, 200)
+    rows = np.column_stack([np.repeat([80, 8080], 100), np.full(200, 3), seconds])
+    rows[[5, 150, 151], 1:] = 40, 60
+    segments = with_strays_apart(rows, find_segments(rows, [0], 7, None))
+    assert [len(part) for part in segments] == [99, 98, 3]
+    assert [np.ptp(rows[part, 2]) < 0.1 for part in segments] == [True] * 3
 
 
 def test_no_held_out_row_or_copy_of_one_teaches_the_gan(flows, result):

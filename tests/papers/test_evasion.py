@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ import nidsmith
 from nidsmith.papers.evasion.attack import Attack
 from nidsmith.papers.evasion.preparation import prepare
 from nidsmith.papers.finding import read_nsl_kdd
+from nidsmith.report.charts import to_svg
+from nidsmith.report.document import Bars
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +35,13 @@ def test_every_table_and_chart_is_in_the_report(result, out):
     assert json.loads((out / "report.json").read_text())["published"]["rows"] == 62987
 
 
+def test_the_panels_of_a_figure_share_one_scale(result):
+    blocks = [block for section in result.document().sections for block in section.blocks]
+    panels = [block for block in blocks if isinstance(block, Bars) and "Figure 40" in block.title]
+    assert len(panels) == 3 and all(b">1.0</text>" in to_svg(panel) for panel in panels)
+    assert b">1.0</text>" in to_svg(replace(panels[0], groups=["low"], series={"Original": [0.1]}))
+
+
 def test_preprocessing_drops_by_rule_and_counts_training_rows_in_test_files(result):
     steps = result.preprocessing
     assert steps.dropped["srv_serror_rate"] == "correlation 1.000 with serror_rate"
@@ -52,7 +62,8 @@ def test_the_gan_hides_what_shows_in_a_free_feature(result, detector):
 
 
 def test_the_gan_cannot_hide_what_shows_in_a_functional_feature(result):
-    assert result.evasion("forest", "Probe", "adam", "KDDTest+").called_normal.mean < 0.1
+    for traffic in ("adam", "saturated"):
+        assert result.evasion("forest", "Probe", traffic, "KDDTest+").called_normal.mean < 0.1
 
 
 def test_retraining_and_remedies_are_scored_on_each_test_file(result):

@@ -16,7 +16,7 @@ def command(
     ] = None,
     seeds: Annotated[
         list[int] | None,
-        Option("--seed", "--seeds", metavar="N", help="Default: 0 to 4, or 0 to 2 for evasion."),
+        Option("--seed", "--seeds", metavar="N", help="Default: 0, 1 and 2."),
     ] = None,
     methods: Annotated[
         list[str] | None,
@@ -46,7 +46,7 @@ def command(
         int | None, Option("--batch-size", metavar="N", help="Evasion: 32 by default.")
     ] = None,
     trees: Annotated[
-        int | None, Option("--trees", metavar="N", help="Evasion: the forest's, 10 by default.")
+        int | None, Option("--trees", metavar="N", help="The forest's: 25, or 10 for evasion.")
     ] = None,
     retain: Annotated[
         bool | None, Option("--retain/--no-retain", help="Evasion: keep each attack's functional features.")

@@ -8,6 +8,7 @@ import numpy as np
 from nidsmith.detectors.examples import Examples
 from nidsmith.evaluation.metrics import DEFAULT_BENIGN_SHARE, measure
 from nidsmith.model.scorer import Scorer
+from nidsmith.table.keys import row_keys
 
 
 @dataclass(frozen=True)
@@ -64,5 +65,11 @@ class Scores:
         return cls(accuracy, false_alarms, round(run.benign_rows), classes)
 
 
+def likeliest(scorer: Scorer, rows: np.ndarray) -> np.ndarray:
+    """Each distinct row is scored once, since kNN and the SVM are slow."""
+    _, first, which = np.unique(row_keys(rows), return_index=True, return_inverse=True)
+    return scorer.predict(rows[first]).argmax(axis=1)[which]
+
+
 def score(scorer: Scorer, examples: Examples, benign_share: float = DEFAULT_BENIGN_SHARE) -> Scores:
-    return Scores.of(examples, scorer.predict(examples.rows).argmax(axis=1), benign_share)
+    return Scores.of(examples, likeliest(scorer, examples.rows), benign_share)

@@ -75,6 +75,7 @@ def _bars(figure: Figure, axes: Axes, chart: Bars) -> list:
     ]
     axes.set_yticks(indices, [_label(group) for group in chart.groups])
     axes.invert_yaxis()
+    axes.set_xlim(right=chart.most)
     axes.set_xlabel(_label(chart.value_label, 60))
     axes.grid(axis="x")
     return marks

@@ -42,12 +42,13 @@ class Lines:
 
 @dataclass(frozen=True)
 class Bars:
-    """A bar chart. Each series has one value for each group."""
+    """A bar chart. Each series has one value for each group. Charts with the same `most` share a scale."""
 
     title: str
     value_label: str
     groups: Sequence[str]
     series: Mapping[str, Sequence[float]]
+    most: float | None = None
 
 
 @dataclass(frozen=True)

@@ -51,13 +51,15 @@ def _extent_answer(result: AugmentationStudy) -> Answer:
     )
 
 
+def _held_out_arms(result: AugmentationStudy) -> dict[str, Scores]:
+    methods = result.protocols[HELD_OUT].methods.items()
+    alone = {f"{name} x{m}": each.on_real for name, found in methods for m, each in found.multiples.items()}
+    return alone | {f"real + {name} x{m}": each for name, found in methods for m, each in found.added.items()}
+
+
 def _gain_answer(result: AugmentationStudy) -> Answer:
     held_out = result.protocols[HELD_OUT]
-    cells = {
-        f"{method} x{multiple}": scored.on_real
-        for method, generated in held_out.methods.items()
-        for multiple, scored in generated.multiples.items()
-    }
+    cells = _held_out_arms(result)
 
     def compared(figure: Callable[[ClassScores], Spread]) -> str:
         best = max(cells, key=lambda name: figure(cells[name].classes[BOTNET]).mean)
@@ -74,7 +76,7 @@ def _gain_answer(result: AugmentationStudy) -> Answer:
             f"{compared(lambda scores: scores.f1_at_share)} That figure rests on a few false alarms, and "
             "the best set is picked on the test rows."
         )
-    return Answer("Do generated Botnet rows beat the real ones?", text)
+    return Answer("Do generated Botnet rows beat the real ones, or add to them?", text)
 
 
 def _data(result: AugmentationStudy) -> Section:
@@ -120,7 +122,8 @@ def _baseline(result: AugmentationStudy) -> Section:
 
 def _multiples(result: AugmentationStudy) -> Section:
     settings, (own, held_out) = result.settings, result.protocols.values()
-    sixth, seventh, details = [], [], [_detail("real rows", held_out.baseline)]
+    sixth, seventh = [], []
+    details = [_detail(*arm) for arm in ({"real rows": held_out.baseline} | _held_out_arms(result)).items()]
     for method, multiple in product(settings.methods, settings.multiples):
         name, scored = f"{method} x{multiple}", own.methods[method].multiples[multiple]
         honest = held_out.methods[method].multiples[multiple].on_real
@@ -129,10 +132,10 @@ def _multiples(result: AugmentationStudy) -> Section:
             for table in ("on_generated", "on_real")
         )
         assert scored.on_generated
-        last = triple(honest.classes[BOTNET])
-        sixth.append([name, on_generated, triple(scored.on_generated.classes[BOTNET]), last])
-        seventh.append([name, on_real, triple(scored.on_real.classes[BOTNET]), last])
-        details.append(_detail(name, honest))
+        sixth.append([name, on_generated, triple(scored.on_generated.classes[BOTNET])])
+        seventh.append(
+            [name, on_real, triple(scored.on_real.classes[BOTNET]), triple(honest.classes[BOTNET])]
+        )
     multiples = sorted(settings.multiples)
     series = {
         method: (multiples, [generated.multiples[each].on_real.classes[BOTNET].f1.mean for each in multiples])
@@ -142,9 +145,9 @@ def _multiples(result: AugmentationStudy) -> Section:
     blocks: list[Block] = [
         Table(
             "Table 6. Botnet, scored on generated rows",
-            ["Generated rows", *COLUMNS],
+            ["Generated rows", *COLUMNS[:2]],
             sixth,
-            f"{TRIPLE_NOTE} The held-out column scores real rows: generated ones say nothing of detection.",
+            f"{TRIPLE_NOTE} Scores on generated rows say nothing of detection.",
         ),
         Table(
             "Table 7. Botnet, scored on real rows",
@@ -154,20 +157,28 @@ def _multiples(result: AugmentationStudy) -> Section:
         ),
         Table(
             "Botnet on held-out rows, with its cost",
-            ["Trained on", "F1", "Benign called Botnet", "False alarms", "F1 at full benign weight"],
+            [
+                "Trained on",
+                "Recall",
+                "F1",
+                "Benign called Botnet",
+                "False alarms",
+                "F1 at full benign weight",
+            ],
             details,
             f"Of about {held_out.baseline.benign_rows:,} benign test rows. The last column weights them up "
             "to the full dataset's count.",
         ),
         Lines("Botnet on held-out rows", "Generated rows for each real one", "F1", series),
     ]
-    return Section("Generated rows in place of the real Botnet rows", blocks)
+    return Section("Generated rows in place of the real Botnet rows, or beside them", blocks)
 
 
 def _detail(name: str, scores: Scores) -> list[Cell]:
     botnet = scores.classes[BOTNET]
     return [
         name,
+        botnet.recall.mean,
         ranged(botnet.f1),
         f"{botnet.false_alarms.mean:.1f}",
         alarms(scores),

@@ -11,13 +11,18 @@ MAX_MULTIPLE = 500
 
 @dataclass(frozen=True)
 class AugmentationSettings(Record):
-    """The paper's "CTGAN" is cgan; ctgan is the model of Xu et al. that it is named after."""
+    """The paper's "CTGAN" is cgan; ctgan is the model of Xu et al. that it is named after.
+
+    The paper does not say how many `trees` its forest has.
+    """
 
     methods: tuple[str, ...] = ("gan", "wgan", "cgan")
     multiples: tuple[int, ...] = (4, 49, 99)
-    seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
+    trees: int = 25
+    seeds: tuple[int, ...] = (0, 1, 2)
 
     def __post_init__(self) -> None:
+        counted("trees", [self.trees], 1, 1000)
         vars(self).update(
             methods=chosen("methods", self.methods, METHODS),
             multiples=counted("multiples", self.multiples, 1, MAX_MULTIPLE),

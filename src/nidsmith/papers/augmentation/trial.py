@@ -6,6 +6,7 @@ import numpy as np
 
 from nidsmith.detectors import forest, tree
 from nidsmith.detectors.examples import Examples
+from nidsmith.model.scorer import Scorer
 from nidsmith.papers.augmentation.closeness import Closeness, compare
 from nidsmith.papers.augmentation.preparation import (
     AS_PUBLISHED,
@@ -23,7 +24,7 @@ from nidsmith.synthesis.generators.gans import Gan
 from nidsmith.synthesis.registry import synthesizer
 
 VALIDATION_BENIGN_ROWS = 10_000
-VALIDATORS = {"forest": forest.fit, "tree": tree.fit}
+VALIDATORS = ("forest", "tree")
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,13 @@ class ScoresOnBoth:
 
 @dataclass(frozen=True)
 class GeneratorFigures:
+    """In `multiples` generated rows replace the real ones. In `added`, held out only, they join them."""
+
     segments: tuple[int, ...]
     likeness: dict[str, Closeness]
     validation: dict[str, ScoresOnBoth]
     multiples: dict[int, ScoresOnBoth]
+    added: dict[int, Scores]
 
 
 @dataclass(frozen=True)
@@ -70,9 +74,11 @@ class Division:
         return cls(features, narrowed(data.examples, features), test, *roles)
 
 
-def run_baseline(data: BotnetData, _: AugmentationSettings, protocol: str, seed: int) -> ProtocolFigures:
+def run_baseline(
+    data: BotnetData, settings: AugmentationSettings, protocol: str, seed: int
+) -> ProtocolFigures:
     division = Division.of(data, protocol, seed)
-    detector = forest.fit(division.examples.take(~division.test), seed)
+    detector = _forest(division.examples.take(~division.test), settings, seed)
     scores = score(detector, division.examples.take(division.test), data.benign_share)
     return ProtocolFigures(division.features, scores, {})
 
@@ -83,7 +89,7 @@ def run_trial(
     protocol, method = cell
     division, botnet = Division.of(data, protocol, seed), data.is_botnet
     examples, test = division.examples, division.test
-    fitted = _as_published(method).fit(data.botnet.take(division.teaching[botnet]), seed)
+    fitted = as_published(method).fit(data.botnet.take(division.teaching[botnet]), seed)
     real = data.botnet.take(division.judging[botnet])
     generated = fitted.sample(len(real), seed)
     closeness = {
@@ -92,14 +98,16 @@ def run_trial(
     }
     taught = int(division.teaching.sum())
     others = examples.take(~test & ~botnet)
+    made = {multiple: _sample(fitted, examples, multiple * taught, seed) for multiple in settings.multiples}
 
-    def with_multiple(multiple: int) -> ScoresOnBoth:
-        rows = _sample(fitted, examples, multiple * taught, seed)
+    def held_out(training: Examples) -> Scores:
+        return score(_forest(training, settings, seed), examples.take(test), data.benign_share)
+
+    def replacing(rows: np.ndarray) -> ScoresOnBoth:
         if protocol != AS_PUBLISHED:
-            detector = forest.fit(_plus(others, rows), seed)
-            return ScoresOnBoth(None, score(detector, examples.take(test), data.benign_share))
+            return ScoresOnBoth(None, held_out(_plus(others, rows)))
         fifth = len(rows) // FIFTHS
-        detector = forest.fit(_plus(others, rows[fifth:]), seed)
+        detector = _forest(_plus(others, rows[fifth:]), settings, seed)
         mixed = _plus(examples.take(test & ~botnet), rows[:fifth])
         # The paper scores the real Botnet rows alone, so nothing can be wrongly called Botnet.
         return ScoresOnBoth(score(detector, mixed), score(detector, examples.take(botnet)))
@@ -107,15 +115,27 @@ def run_trial(
     return GeneratorFigures(
         tuple(map(int, fitted.arrays.get("sizes", [taught]))),
         closeness,
-        _validate(division, _sample(fitted, examples, taught, seed), int(botnet.sum()), seed),
-        {multiple: with_multiple(multiple) for multiple in settings.multiples},
+        _validate(division, _sample(fitted, examples, taught, seed), int(botnet.sum()), settings, seed),
+        {multiple: replacing(rows) for multiple, rows in made.items()},
+        # As published, the generator has seen the test rows, so this arm would mean nothing.
+        {
+            m: held_out(_plus(examples.take(~test), rows))
+            for m, rows in made.items()
+            if protocol != AS_PUBLISHED
+        },
     )
 
 
-def _as_published(method: str) -> Synthesizer:
-    """No repair; and for a GAN, min-max scaling and segments by port 8080 first."""
+def as_published(method: str) -> Synthesizer:
+    """No repair; and for a GAN, min-max scaling and uniform segments, by port 8080 first."""
     chosen = replace(synthesizer(method), repair=False)
-    return replace(chosen, ranks=False, first_split=("dst_port", 8080)) if isinstance(chosen, Gan) else chosen
+    if isinstance(chosen, Gan):
+        return replace(chosen, ranks=False, strays_apart=True, first_split=("dst_port", 8080))
+    return chosen
+
+
+def _forest(examples: Examples, settings: AugmentationSettings, seed: int) -> Scorer:
+    return forest.fit(examples, seed, n_estimators=settings.trees)
 
 
 def _sample(fitted: Fitted, like: Examples, count: int, seed: int) -> np.ndarray:
@@ -128,7 +148,7 @@ def _plus(examples: Examples, botnet_rows: np.ndarray) -> Examples:
 
 
 def _validate(
-    division: Division, generated: np.ndarray, botnet_rows: int, seed: int
+    division: Division, generated: np.ndarray, botnet_rows: int, settings: AugmentationSettings, seed: int
 ) -> dict[str, ScoresOnBoth]:
     """Section 3.6.3: train on generated and benign rows, and test on real Botnet and other benign rows."""
     examples, random = division.examples, np.random.default_rng(seed)
@@ -141,8 +161,9 @@ def _validate(
     table = _plus(examples.take(benign(~division.test, len(generated))), generated)
     real = examples.take(benign(division.test, int(division.judging.sum())) | division.judging)
     held = random.permutation(len(table)) % FIFTHS == 0
-    detectors = {name: fit(table.take(~held), seed) for name, fit in VALIDATORS.items()}
+    training = table.take(~held)
+    detectors = _forest(training, settings, seed), tree.fit(training, seed)
     return {
         name: ScoresOnBoth(score(each, table.take(held)), score(each, real))
-        for name, each in detectors.items()
+        for name, each in zip(VALIDATORS, detectors, strict=True)
     }

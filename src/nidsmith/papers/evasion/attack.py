@@ -12,11 +12,12 @@ from nidsmith.detectors.mlp import HIDDEN
 from nidsmith.model.scorer import Scorer
 from nidsmith.papers.evasion.preparation import CLASSES, Encoding
 from nidsmith.papers.evasion.settings import ATTACKS, LEARNING_RATES, EvasionSettings
+from nidsmith.papers.scores import likeliest
 from nidsmith.robustness.searches.generator import EvasionGame, Generator, retaining, train_generator
 from nidsmith.schema.threat_files import load_threat_model
 
 # The paper asks the detector after every batch, which leaves compiled code each time. We ask in rounds.
-MAX_STEPS_PER_ROUND = 64
+MAX_STEPS_PER_ROUND = 128
 QUESTIONS_PER_ROUND = 256
 
 
@@ -46,6 +47,10 @@ class Attack:
         """What a GAN has to beat: the free features of one random normal row, with no question asked."""
         return np.where(self.retained, rows, random.choice(normal, len(rows)))
 
+    def saturate(self, rows: np.ndarray) -> np.ndarray:
+        """Every free feature at its greatest value, which no real flow has."""
+        return np.where(self.retained, rows, np.float32(1))
+
     def train(
         self, detector: Scorer, examples: Examples, optimizer: Any, settings: EvasionSettings, seed: int
     ) -> Generator:
@@ -55,7 +60,7 @@ class Attack:
         normal = normal[:: 1 + len(normal) // (16 * QUESTIONS_PER_ROUND)]
 
         def alerts(unit: np.ndarray) -> np.ndarray:
-            return np.asarray(detector.predict(unit).argmax(axis=1) > 0)
+            return likeliest(detector, unit) > 0
 
         def judge(indices: np.ndarray, proposed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             settled = self.settle(rows[indices], proposed)

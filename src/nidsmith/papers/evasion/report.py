@@ -102,7 +102,7 @@ def _detectors(result: EvasionStudy) -> Section:
             "first half of KDDTrain+, on which its detectors were trained. Compare it with the detector's "
             "half."
         ),
-        Bars("Figure 38. Accuracy", "Accuracy", names, accuracy),
+        Bars("Figure 38. Accuracy", "Accuracy", names, accuracy, most=1),
         Table("Accuracy", ["Detector", *accuracy], list(zip(names, *accuracy.values(), strict=True))),
     ]
     for kind, title in DETECTORS.items():
@@ -141,6 +141,6 @@ def _settings(result: EvasionStudy) -> Section:
         "The detection rate (DR) is the paper's: a row named as another attack class counts as missed, "
         "although it raises an alert. Only rows called normal get through. The evasion increase rate (EIR) "
         "is 1 minus DR over the original DR. Borrowed rows take their free features from one random normal "
-        "row, with no GAN."
+        "row, and saturated rows have them all at their greatest value. Neither needs a GAN."
     )
     return Section("The GAN", [Table("Table 11. Settings", ["Setting", "Paper", "Ours"], rows), Text(text)])

@@ -7,14 +7,14 @@ from typing import Any
 from nidsmith.papers.cells import alarms, ranged
 from nidsmith.papers.evasion.preparation import CLASSES, RARE
 from nidsmith.papers.evasion.rare_classes import ADDED_ROWS, FALSE_ALARMS, NOTHING, WEIGHTS
-from nidsmith.papers.evasion.rounds import BORROWED, FRESH, ORIGINAL, PLAIN, REPLAYED
+from nidsmith.papers.evasion.rounds import BORROWED, FRESH, ORIGINAL, PLAIN, REPLAYED, SATURATED
 from nidsmith.papers.evasion.settings import DETECTORS
 from nidsmith.papers.evasion.study import EvasionStudy
 from nidsmith.papers.scores import Scores
 from nidsmith.report.document import Bars, Block, Cell, Section, Table, Text
 from nidsmith.report.wording import percent
 
-_TRAFFIC = {ORIGINAL: "Original", "adam": "Adam", "sgd": "SGD", BORROWED: "Borrowed"}
+_TRAFFIC = {"sgd": "SGD"} | {each: each.title() for each in (ORIGINAL, "adam", BORROWED, SATURATED)}
 _SIMPLE = (NOTHING, WEIGHTS, "oversample", "smote")
 
 
@@ -32,7 +32,7 @@ def attack_section(result: EvasionStudy, attack: str) -> Section:
 def _detector_tables(result: EvasionStudy, attack: str, kind: str, paper: Any) -> list[Table]:
     counts: list[list[Cell]] = []
     rates: list[list[Cell]] = []
-    for traffic in (ORIGINAL, *result.settings.optimizers, BORROWED):
+    for traffic in (ORIGINAL, *result.settings.optimizers, BORROWED, SATURATED):
         name = _TRAFFIC[traffic]
         if paper and traffic in paper["called"]:
             counts.append([name, "Paper", *paper["called"][traffic]])
@@ -82,13 +82,15 @@ def _charts(result: EvasionStudy, attack: str, paper: Any) -> Iterator[Bars]:
     title = f"Figure {paper['figure']}. {attack}" if "figure" in paper else attack
     if printed := {DETECTORS[kind]: paper["detectors"][kind] for kind in kinds if kind in paper["detectors"]}:
         series = {_TRAFFIC[each]: [row["rates"][each][0] for row in printed.values()] for each in traffic}
-        yield Bars(f"{title} in the paper", "Detection rate", list(printed), series)
+        yield Bars(f"{title} in the paper", "Detection rate", list(printed), series, most=1)
     for test in result.tests:
         series = {
             _TRAFFIC[each]: [result.evasion(kind, attack, each, test).detection_rate.mean for kind in kinds]
             for each in traffic
         }
-        yield Bars(f"{title} in {test}", "Detection rate", [DETECTORS[kind] for kind in kinds], series)
+        yield Bars(
+            f"{title} in {test}", "Detection rate", [DETECTORS[kind] for kind in kinds], series, most=1
+        )
 
 
 def retraining_section(result: EvasionStudy) -> Section:

@@ -8,13 +8,13 @@ import numpy as np
 from nidsmith.detectors.examples import Examples
 from nidsmith.model.scorer import Scorer
 from nidsmith.papers.evasion.attack import Attack
-from nidsmith.papers.evasion.detectors import fit_detector
+from nidsmith.papers.evasion.detectors import SEEDLESS, fit_detector
 from nidsmith.papers.evasion.preparation import CLASSES, KddData
 from nidsmith.papers.evasion.settings import EvasionSettings
-from nidsmith.papers.scores import Scores, Spread, score
+from nidsmith.papers.scores import Scores, Spread, likeliest, score
 from nidsmith.robustness.searches.generator import Generator
 
-ORIGINAL, BORROWED = "original", "borrowed"
+ORIGINAL, BORROWED, SATURATED = "original", "borrowed", "saturated"
 # The detector as first trained; the retrained one against the generators that it learnt from; and against
 # new ones.
 PLAIN, REPLAYED, FRESH = "plain", "replayed", "fresh"
@@ -23,7 +23,7 @@ Generators = dict[tuple[Attack, str], Generator]
 
 @dataclass(frozen=True)
 class Evasion:
-    """One attack's test rows before one detector. `traffic` is ORIGINAL, BORROWED or the GAN's optimizer.
+    """One attack's test rows before one detector. `traffic` names the GAN's optimizer, or another way.
 
     `detection_rate` is the paper's: a row named as another attack class is missed. `called` counts the rows
     given each class.
@@ -48,8 +48,11 @@ class DetectorFigures:
 
 
 def attack_detector(data: KddData, settings: EvasionSettings, kind: str, seed: int) -> DetectorFigures:
+    is_repeat = kind in SEEDLESS and seed != settings.seeds[0]
+    if is_repeat and kind not in settings.detectors:
+        return DetectorFigures({})
     detector = fit_detector(kind, data.detector_half, settings, seed)
-    scores = {name: score(detector, part) for name, part in data.parts.items()}
+    scores = {} if is_repeat else {name: score(detector, part) for name, part in data.parts.items()}
     if kind not in settings.detectors:
         return DetectorFigures(scores)
     attacks = [Attack.named(name, data.encoding, settings.retain) for name in settings.attacks]
@@ -72,7 +75,9 @@ def attack_detector(data: KddData, settings: EvasionSettings, kind: str, seed: i
             }
             if stage != REPLAYED:
                 traffic[BORROWED] = attack.borrow(normal, real.rows, _random(seed))
-            called = {how: target.predict(rows).argmax(axis=1) for how, rows in traffic.items()}
+            if stage == PLAIN:
+                traffic[SATURATED] = attack.saturate(real.rows)
+            called = {how: likeliest(target, rows) for how, rows in traffic.items()}
             rates = {how: (labels == real.labels).mean() for how, labels in called.items()}
             for how, labels in called.items():
                 increase = 1 - rates[how] / rates[ORIGINAL] if rates[ORIGINAL] and how != ORIGINAL else np.nan

@@ -14,7 +14,7 @@ from nidsmith.synthesis.base import Proposer, Synthesizer
 from nidsmith.synthesis.checks import check_ranges, checked
 from nidsmith.synthesis.domain import Domain
 from nidsmith.synthesis.generators.encodings import Ranks
-from nidsmith.synthesis.generators.segments import MAX_SEGMENTS, find_segments
+from nidsmith.synthesis.generators.segments import MAX_SEGMENTS, find_segments, with_strays_apart
 from nidsmith.table.scaling import Scaling
 
 MIN_GAN_ROWS = 16
@@ -30,7 +30,7 @@ class Gan(Synthesizer):
     """The GAN with a cross-entropy loss. It takes a few seconds, and may miss part of a segment.
 
     `ranks` encodes values by rank, else by min-max scaling. `first_split` is a feature and a value to
-    segment by before the automatic splits.
+    segment by before the automatic splits. With `strays_apart`, the odd rows of all segments form one.
     """
 
     steps: int = 1000
@@ -41,6 +41,7 @@ class Gan(Synthesizer):
     critic_widths: tuple[int, ...] = (50, 100)
     critic_steps: int = 1
     segments: int = MAX_SEGMENTS
+    strays_apart: bool = False
     ranks: bool = True
     first_split: tuple[str, float] | None = None
 
@@ -63,9 +64,10 @@ class Gan(Synthesizer):
         if self.first_split and self.first_split[0] in schema.index:
             first = rows[:, schema.index[self.first_split[0]]] == self.first_split[1]
         values = rows[:, columns]
-        parts = [
-            values[p] for p in find_segments(values, np.flatnonzero(nominal).tolist(), self.segments, first)
-        ]
+        found = find_segments(
+            values, np.flatnonzero(nominal).tolist(), self.segments - self.strays_apart, first
+        )
+        parts = [values[part] for part in (with_strays_apart(values, found) if self.strays_apart else found)]
         # Sorted column by column, the values serve the encodings and no longer form rows.
         arrays = {"ordered": np.vstack([np.sort(part, axis=0) for part in parts])}
         arrays["sizes"] = np.array([len(part) for part in parts], np.int64)

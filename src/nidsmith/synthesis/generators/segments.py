@@ -33,6 +33,23 @@ def find_segments(
     return sorted(segments, key=len, reverse=True)
 
 
+def with_strays_apart(rows: np.ndarray, segments: list[np.ndarray]) -> list[np.ndarray]:
+    """One more segment gathers the rows that differ from nearly all of theirs, and are too few for a split.
+
+    Under min-max scaling, one such row can squeeze all the others into a sliver that no GAN hits.
+    """
+    kept, strays = [], []
+    for part in segments:
+        odd, most = np.zeros(len(part), bool), min(MIN_SEGMENT_ROWS - 1, (1 - _FEW_VALUED_SHARE) * len(part))
+        for column in np.nan_to_num(rows[part], nan=-np.inf).T:
+            distinct, counts = np.unique(column, return_counts=True)
+            if len(part) - counts.max() <= most:
+                odd |= column != distinct[counts.argmax()]
+        kept.append(part[~odd])
+        strays.append(part[odd])
+    return sorted(filter(len, [*kept, np.concatenate(strays)]), key=len, reverse=True)
+
+
 def _best_split(values: np.ndarray, ranks: np.ndarray, nominal: list[int]) -> tuple[float, np.ndarray]:
     best = 0.0, np.zeros(len(values), bool)
     for index, column in enumerate(values.T):
