@@ -84,7 +84,11 @@ def test_the_figures_are_what_the_model_itself_says(case):
     said, flood = alerts(model.predict(prepare(TABLE))), result.per_class["flood"]
     assert flood.clean == said[TABLE["label"] == "flood"].mean() > 0.9
     assert result.false_alarm_rate.value == said[~IS_ATTACK].mean()
-    assert (flood.survived, flood.proved, next(iter(flood.leans_on))) == (0, None, "packets")
+    assert (flood.survived, next(iter(flood.leans_on))) == (0, "packets")
+    if case == "booster":
+        assert (flood.proved, result.per_class["scan"].proved) == (0, result.per_class["scan"].survived)
+    else:
+        assert flood.proved is None and any("Nothing is proved" in note for note in result.notes)
     assert flood.named_clean == (1 if case == "pipeline" else None)
     evasive = pd.DataFrame(result.evasive_frame().to_dict(as_series=False))
     assert not alerts(model.predict(prepare(evasive))).any()

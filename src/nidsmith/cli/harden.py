@@ -18,6 +18,7 @@ def command(
     false_alarms: FalseAlarms = None,
     split: options.Split = None,
     seed: options.Seed = 0,
+    without_heads: options.WithoutHeads = None,
     **reading: Any,
 ) -> None:
     """Make a model hold against evasion, within its false-alarm budget.

@@ -18,6 +18,7 @@ COMMANDS = (
     "inspect",
     "train",
     "evaluate",
+    "compare",
     "synth",
     "audit",
     "harden",

@@ -39,7 +39,28 @@ BenignShare = Annotated[
     float | None,
     Option("--benign-share", metavar="SHARE", help="The share of benign flows in your live traffic."),
 ]
-Detector = Annotated[str, Option("--detector", metavar="KIND", help="boost, forest, tree, knn, svm or mlp.")]
+Detector = Annotated[
+    str,
+    Option(
+        "--detector",
+        metavar="KIND",
+        help='boost, forest, tree, knn, svm or mlp; with settings, \'{"name": "tree", "max_depth": 8}\'.',
+    ),
+]
+Amount = Annotated[
+    float | None, Option("--amount", metavar="N", help="Add N synthetic rows for each real one, unvalidated.")
+]
+ClassWeights = Annotated[bool, Option("--class-weights/--no-class-weights", help="Weight rare classes up.")]
+WithoutFeatures = Annotated[
+    list[str] | None,
+    Option("--without-features", metavar="NAME", help="A feature to leave out. May be repeated."),
+]
+WithoutHeads = Annotated[
+    list[str] | None,
+    Option(
+        "--without-heads", metavar="KIND", help="novelty, guard, retrained or travelling. May be repeated."
+    ),
+]
 Augment = Annotated[
     str,
     Option(

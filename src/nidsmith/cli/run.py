@@ -14,11 +14,15 @@ def command(
     ] = None,
     detector: options.Detector = "boost",
     augment: options.Augment = "auto",
+    amount: options.Amount = None,
     false_alarms: options.FalseAlarms = 0.001,
     benign_share: options.BenignShare = None,
     threat_model: options.ThreatModel = None,
     split: options.Split = None,
     seed: options.Seed = 0,
+    class_weights: options.ClassWeights = True,
+    without_features: options.WithoutFeatures = None,
+    without_heads: options.WithoutHeads = None,
     **reading: Any,
 ) -> None:
     """Split, train, augment, audit, harden and report.

@@ -8,10 +8,13 @@ def command(
     out: options.ModelOut,
     detector: options.Detector = "boost",
     augment: options.Augment = "none",
+    amount: options.Amount = None,
     false_alarms: options.FalseAlarms = 0.001,
     benign_share: options.BenignShare = None,
     split: options.Split = None,
     seed: options.Seed = 0,
+    class_weights: options.ClassWeights = True,
+    without_features: options.WithoutFeatures = None,
     **reading: Any,
 ) -> None:
     """Train a detector on labelled flows.

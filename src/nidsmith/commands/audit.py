@@ -15,6 +15,7 @@ from nidsmith.io.write import check_table_path, write_table
 from nidsmith.model.file import load_model
 from nidsmith.model.model import Model
 from nidsmith.phrases import listing
+from nidsmith.pipeline.conversion import as_trees, is_ours
 from nidsmith.pipeline.reading import read_for_training, read_like
 from nidsmith.report.document import Document
 from nidsmith.report.result import Result, notes_section
@@ -28,7 +29,7 @@ from nidsmith.report.robustness import (
 )
 from nidsmith.robustness.audit import audit_model, audit_target
 from nidsmith.robustness.findings import Audit
-from nidsmith.robustness.foreign import ForeignTarget
+from nidsmith.robustness.foreign import ForeignTarget, dtypes_of
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.schema.threat_files import ASSUMED, load_threat_model, write_threat_model
 from nidsmith.table.flows import Flows
@@ -70,14 +71,14 @@ def audit(
     """Search for changes to attack rows that the model lets pass, and prove where there are none.
 
     `model` is a saved model, a Model, or any object with `predict`, which is given the columns that it was
-    fitted on. Only a nidsmith model with trees has a proof. `threat_model` is a file or a built-in name, by
+    fitted on. Only trees have a proof; see `convert`. `threat_model` is a file or a built-in name, by
     default the meter's own. The searches borrow from the benign rows of `data`, so it should have some.
     """
     refuse_overwrite(save_rows, [model, reading.get("schema"), threat_model, *as_items(data)])
     if save_rows is not None:
         check_table_path(save_rows)
     options = ReadOptions(**reading)
-    if isinstance(model, str | os.PathLike | Model):
+    if is_ours(model):
         own = load_model(model)
         threat = load_threat_model(threat_model, own.schema)
         flows = read_like(own.schema, own.provenance.layout, data, options, seed)
@@ -86,10 +87,9 @@ def audit(
     else:
         flows = read_for_training(data, options, seed).with_own_categories()
         threat = load_threat_model(threat_model, flows.schema)
-        target = ForeignTarget(
-            model, flows, dict(getattr(data, "dtypes", {})) if hasattr(data, "iloc") else {}
-        )
-        found, notes = audit_target(target, flows.schema, flows, threat, seed), []
+        target = ForeignTarget(model, flows, dtypes_of(data))
+        provable, notes = as_trees(model, flows, dtypes_of(data))
+        found = audit_target(target, flows.schema, flows, threat, seed, provable=provable)
     notes += threat_model_notes(threat, flows, save_rows or model)
     if save_rows is not None:
         write_table(save_rows, to_input_frame(found.evasive))

@@ -1,20 +1,20 @@
 """Measuring a saved model on labelled rows."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Unpack
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
 
 import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.evaluation.scorecard import Scorecard, judge_rows, score
-from nidsmith.files import PathLike
 from nidsmith.io.load import Data, ReadOptions
 from nidsmith.io.options import ReadKeywords
-from nidsmith.model.file import load_model
 from nidsmith.model.model import Model
 from nidsmith.model.settings import check_share
 from nidsmith.monitor.drift import DriftMonitor
+from nidsmith.pipeline.conversion import is_ours, model_for
 from nidsmith.pipeline.reading import stream_for_model
 from nidsmith.report import scores
 from nidsmith.report.document import Document
@@ -42,7 +42,7 @@ class Evaluation(Result):
 
 
 def evaluate(
-    model: PathLike | Model,
+    model: Any,
     data: Data,
     *,
     benign_share: float | None = None,
@@ -51,12 +51,16 @@ def evaluate(
     """Score a model on labelled rows, at its saved thresholds. Needs about 40 bytes of memory a row.
 
     Rows that the model was fitted on are counted, and scores are also given without them. Precision is
-    also given for traffic in which `benign_share` of the flows are benign.
+    also given for traffic in which `benign_share` of the flows are benign. `model` may be a fitted classifier
+    of your own; see `convert`.
     """
     check_share("--benign-share", benign_share)
-    model = load_model(model)
-    stream = stream_for_model(model, data, ReadOptions(**reading))
-    return evaluate_stream(model, stream, benign_share)
+    options = ReadOptions(**reading)
+    own, notes = model_for(model, data, options)
+    found = evaluate_stream(own, stream_for_model(own, data, options), benign_share)
+    # Nobody asked a classifier of the user's own for a false-alarm rate.
+    card = found.scores if is_ours(model) else replace(found.scores, requested_false_alarms=math.nan)
+    return Evaluation(card, (*notes, *found.notes))
 
 
 def evaluate_stream(model: Model, stream: Iterable[Flows], benign_share: float | None) -> Evaluation:

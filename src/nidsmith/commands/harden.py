@@ -1,11 +1,13 @@
 """Hardening a saved model, and judging the result on rows that it was not fitted on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from nidsmith.commands.audit import seen_rows_notes, threat_model_notes
+from nidsmith.commands.convert import convert
 from nidsmith.detectors.cross_validation import CrossValidation
 from nidsmith.detectors.examples import examples_from
 from nidsmith.detectors.training import FOLDS, NOVELTY, HeadPlan, ModelBuilder
@@ -15,6 +17,8 @@ from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
 from nidsmith.model.file import load_model, save_model
 from nidsmith.model.model import Head, Model
+from nidsmith.model.settings import as_names
+from nidsmith.pipeline.conversion import is_ours
 from nidsmith.pipeline.reading import read_like
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.document import Document, Section, Text
@@ -57,7 +61,7 @@ class Hardening(Result):
 
 
 def harden(
-    model: PathLike | Model,
+    model: Any,
     data: Data,
     out: PathLike | None = None,
     *,
@@ -65,18 +69,21 @@ def harden(
     false_alarms: float | None = None,
     split: str | None = None,
     seed: int = 0,
+    without_heads: Sequence[str] | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Hardening:
     """Add heads that hold under the threat model, within the model's false-alarm budget or `false_alarms`.
 
     A fifth of `data` is held out, and both models are audited on it. Thresholds need benign rows that a head
     never saw: so if `data` is the model's training data, its detector is fitted again, and otherwise kept.
-    Guards from an earlier hardening are replaced.
+    Guards from an earlier hardening are replaced. A classifier of your own counts as fitted on `data`.
     """
     refuse_overwrite(out, [model, reading.get("schema"), threat_model, *as_items(data)])
-    given = load_model(model)
+    given = load_model(model) if is_ours(model) else convert(model, data, **reading)
     budget = given.provenance.calibration.false_alarms if false_alarms is None else false_alarms
-    settings = replace(given.provenance.settings, false_alarms=budget, seed=seed)
+    settings = replace(
+        given.provenance.settings, false_alarms=budget, seed=seed, without_heads=as_names(without_heads)
+    )
     threat = load_threat_model(threat_model, given.schema)
     flows = require_trainable(
         read_like(given.schema, given.provenance.layout, data, ReadOptions(**reading), seed)

@@ -1,9 +1,10 @@
 """The main job: split, train, augment, audit, harden, report."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from nidsmith import progress
 from nidsmith.commands.audit import threat_model_notes
@@ -18,9 +19,10 @@ from nidsmith.io.options import ReadKeywords
 from nidsmith.model.explain import importance
 from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
-from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, check_share
+from nidsmith.model.own.conversion import why_unsaved
+from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, as_names, check_share
 from nidsmith.phrases import listing
-from nidsmith.pipeline.augmentation import check_method
+from nidsmith.pipeline.chosen_rows import augmenter
 from nidsmith.pipeline.reading import read_for_training, read_like
 from nidsmith.pipeline.result import Run, Sources
 from nidsmith.pipeline.training import start_model
@@ -45,23 +47,35 @@ def run(
     out: PathLike,
     *,
     test: Data | None = None,
-    detector: str = "boost",
-    augment: str = AUTO,
+    detector: Any = "boost",
+    augment: Any = AUTO,
+    amount: float | None = None,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
     benign_share: float | None = None,
     threat_model: ThreatModel | PathLike | None = None,
     split: str | None = None,
     seed: int = 0,
+    class_weights: bool = True,
+    without_features: Sequence[str] | None = None,
+    without_heads: Sequence[str] | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Run:
     """From labelled flows to a hardened detector. Writes model.nids, report.html and report.json in `out`.
 
     A fifth of `data` is held out first, unless `test` gives the test rows. Every choice is made on the
-    training rows. `benign_share` only states the traffic for which precision is reported.
+    training rows. `benign_share` only states the traffic for which precision is reported. The options are
+    `train`'s, and `without_heads` names kinds of head to leave out.
     """
-    settings = TrainingSettings(detector, false_alarms, seed)
+    settings = TrainingSettings(
+        detector,
+        false_alarms,
+        seed,
+        class_weights=class_weights,
+        without_features=as_names(without_features),
+        without_heads=as_names(without_heads),
+    )
     check_share("--benign-share", benign_share)
-    check_method(augment)
+    augmenter(augment, amount)
     require_folder(out)
     for name in (MODEL_FILE, *REPORT_FILES):
         refuse_overwrite(
@@ -80,7 +94,7 @@ def run(
     check = HealthCheck()
     check.add(flows)
     del flows
-    builder, augmentation = start_model(parts.train, settings, augment)
+    builder, augmentation = start_model(parts.train, settings, augment, amount)
     parts = replace(parts, train=builder.flows)
     notes = [*parts.train.notes, *parts.test.notes]
     plain, hardened = _finish(builder, threat)
@@ -91,13 +105,16 @@ def run(
     with progress.task("Writing the report"):
         scores, leaks = score_flows(hardened, parts.test, benign_share), find_leaks(parts.train)
         model_path, test_rows = Path(out, MODEL_FILE), hardened.encode(parts.test)
-        save_model(hardened, model_path)
+        unsaved = why_unsaved(hardened)
+        if not unsaved:
+            save_model(hardened, model_path)
+        notes += unsaved
         notes += hardened.provenance.notes
         if audits[1]:
             notes += [*audits[1].notes, *threat_model_notes(threat, parts.test, model_path)]
         result = Run(
             model=hardened,
-            model_path=model_path,
+            model_path=None if unsaved else model_path,
             report_path=Path(out, REPORT_FILES[0]),
             sources=Sources(_name_of(data), parts.method, parts.description, fingerprint(test_rows)),
             scores=scores,

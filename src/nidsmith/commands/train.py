@@ -1,8 +1,10 @@
 """Training a detector and saving it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Unpack
+from typing import Any, Unpack
 
+from nidsmith.detectors.registry import require_saveable
 from nidsmith.detectors.training import ModelBuilder
 from nidsmith.evaluation.augmentation import Augmentation
 from nidsmith.evaluation.confidence import Estimate, weighted_proportion
@@ -13,8 +15,8 @@ from nidsmith.io.options import ReadKeywords
 from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Provenance
-from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
-from nidsmith.pipeline.augmentation import check_method
+from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, as_names
+from nidsmith.pipeline.chosen_rows import augmenter
 from nidsmith.pipeline.reading import read_for_training
 from nidsmith.pipeline.training import start_model
 from nidsmith.records import NOT_IN_JSON
@@ -68,26 +70,38 @@ def train(
     data: Data,
     out: PathLike | None = None,
     *,
-    detector: str = "boost",
-    augment: str = NONE,
+    detector: Any = "boost",
+    augment: Any = NONE,
+    amount: float | None = None,
     false_alarms: float = DEFAULT_FALSE_ALARMS,
     benign_share: float | None = None,
     split: str | None = None,
     seed: int = 0,
+    class_weights: bool = True,
+    without_features: Sequence[str] | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Training:
     """Fit a detector on labelled flows, with its threshold set for `false_alarms`.
 
     Benign rows alone give a novelty detector. All rows are used, unless `split` holds a fifth out to be
     scored. With `benign_share`, classes get stricter thresholds where that raises their F1 at that share.
-    `augment` names a method of synthetic rows for rare classes, or is "auto" to choose one.
+    `augment` names a method of synthetic rows for rare classes, or is "auto" to choose one. With `amount`,
+    each rare class gets that many for each real row, whether or not they help.
+
+    `detector` and `augment` also take a name with settings, such as {"name": "forest", "max_depth": 8}.
+    `detector` takes any scikit-learn-style classifier too, and `augment` an imbalanced-learn sampler or an
+    object with `fit` and `sample`. Of your own classifiers, only tree ensembles can be saved.
     """
-    settings = TrainingSettings(detector, false_alarms, seed, benign_share)
-    check_method(augment)
+    settings = TrainingSettings(
+        detector, false_alarms, seed, benign_share, class_weights, without_features=as_names(without_features)
+    )
+    augmenter(augment, amount)
+    if out is not None:
+        require_saveable(settings)
     refuse_overwrite(out, [reading.get("schema"), *as_items(data)])
     flows = require_trainable(read_for_training(data, ReadOptions(**reading), seed))
     parts = split_flows(flows, split, seed) if split else None
-    builder, augmentation = start_model(parts.train if parts else flows, settings, augment)
+    builder, augmentation = start_model(parts.train if parts else flows, settings, augment, amount)
     model = builder.finish()
     if out is not None:
         save_model(model, out)

@@ -48,8 +48,8 @@ def boost_trees(
     return from_lightgbm(train(settings, data, rounds))
 
 
-def fit(examples: Examples, seed: int) -> TreeEnsemble:
-    return boost_trees(examples.rows, examples.labels > 0, examples.weights, seed, ROUNDS)
+def fit(examples: Examples, seed: int, rounds: int = ROUNDS, **parameters: Any) -> TreeEnsemble:
+    return boost_trees(examples.rows, examples.labels > 0, examples.weights, seed, rounds, **parameters)
 
 
 def fit_namer(examples: Examples, seed: int) -> TreeEnsemble:

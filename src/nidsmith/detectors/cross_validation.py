@@ -39,7 +39,7 @@ class CrossValidation:
     """Real `examples`, each with its fold, or -1 if it is never held out.
 
     Without `final`, only the copies are fitted. `fit_weights` stand in for the examples' own in fits, which
-    leave out the rows where they are 0.
+    leave out the rows where they are 0. `left_out` has the rows that an under-sampler took from each fit.
     """
 
     examples: Examples
@@ -49,6 +49,7 @@ class CrossValidation:
     final: bool = True
     fit_weights: np.ndarray | None = None
     made_up: Mapping[int, tuple[Examples, ...]] = field(default_factory=dict)
+    left_out: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     @property
     def measured(self) -> np.ndarray:
@@ -61,7 +62,9 @@ class CrossValidation:
     def training(self, fold: int = FINAL) -> Examples:
         """What the copy without this fold is fitted on."""
         weights = self.examples.weights if self.fit_weights is None else self.fit_weights
-        rows = replace(self.examples, weights=weights).take((self.folds != fold) & (weights > 0))
+        used = (self.folds != fold) & (weights > 0)
+        used[self.left_out.get(fold, [])] = False
+        rows = replace(self.examples, weights=weights).take(used)
         for made in self.made_up.get(fold, ()):
             rows = rows.plus(made.rows, made.labels, made.weights)
         return rows.balanced() if self.class_weights else rows

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 
 from nidsmith.evaluation.confidence import UNMEASURED, Estimate, f1_from_overlap, proportion
+from nidsmith.evaluation.curves import Ranking, areas
 
 DEFAULT_BENIGN_SHARE = 0.99
 _RESAMPLES = 400
@@ -16,7 +18,7 @@ class ClassMetrics:
     """`recall` counts rows named as this class; `detected` counts rows that raise an alert of any class.
 
     `false_alarms` are benign rows named as this class. The figures `at_share` weight benign rows to make
-    up `Metrics.benign_share` of the traffic.
+    up `Metrics.benign_share` of the traffic. The areas are those of this class against the benign rows.
     """
 
     support: int
@@ -27,13 +29,16 @@ class ClassMetrics:
     false_alarms: int
     precision_at_share: float
     f1_at_share: float
+    roc_auc: float
+    pr_auc: float
 
 
 @dataclass(frozen=True)
 class Metrics:
     """`confusion[i][j]` counts rows of class names[i] called names[j]; names[0] is benign.
 
-    `macro_f1` is the mean over the classes that have rows.
+    `macro_f1` is the mean over the classes that have rows. `roc_auc` and `pr_auc`, the average precision,
+    are the areas under the curves of attack against benign. The second depends on the share of attack rows.
     """
 
     rows: int
@@ -47,6 +52,8 @@ class Metrics:
     false_alarms_per_million: Estimate
     benign_share: float
     precision_at_share: Estimate
+    roc_auc: float
+    pr_auc: float
     per_class: dict[str, ClassMetrics]
     names: tuple[str, ...]
     confusion: list[list[int]]
@@ -76,11 +83,22 @@ def measure(
     names: Sequence[str],
     benign_share: float = DEFAULT_BENIGN_SHARE,
     weights: np.ndarray | None = None,
+    scores: np.ndarray | None = None,
 ) -> Metrics:
-    """`truth` and `called` index `names`, whose first is benign. `weights` undo a sampling of the rows."""
-    tally = _Tally(
-        truth, called, np.ones(len(truth)) if weights is None else weights.astype(float), len(names)
-    )
+    """`truth` and `called` index `names`, whose first is benign. `weights` undo a sampling of the rows.
+
+    The areas need `scores`, which are higher for attacks.
+    """
+    counted = np.ones(len(truth)) if weights is None else weights.astype(float)
+    tally = _Tally(truth, called, counted, len(names))
+    benign = None if scores is None else Ranking(scores[truth == 0], counted[truth == 0])
+
+    def areas_of(attacks: np.ndarray) -> dict[str, Any]:
+        found = (np.nan, np.nan)
+        if benign and scores is not None:
+            found = areas(Ranking(scores[attacks], counted[attacks]), benign)
+        return dict(zip(("roc_auc", "pr_auc"), found, strict=True))
+
     is_of, called_as = np.indices(tally.rows.shape)
     right, alerted, every = is_of == called_as, called_as > 0, is_of >= 0
     detection, false_alarm = tally.share(alerted, is_of > 0), tally.share(alerted, is_of == 0)
@@ -98,6 +116,7 @@ def measure(
             false_alarms=int(tally.rows[0, k]) if k else 0,
             precision_at_share=_ratio(at_share[k, k], at_share[:, k].sum()),
             f1_at_share=_ratio(2 * at_share[k, k], at_share[:, k].sum() + at_share[k].sum()),
+            **areas_of((truth == k) & (k > 0)),
         )
 
     def precision(detected: float, alarmed: float) -> float:
@@ -120,6 +139,7 @@ def measure(
             precision(detection.low, false_alarm.high),
             precision(detection.high, false_alarm.low),
         ),
+        **areas_of(truth > 0),
         per_class={names[k]: of_class(k) for k in np.flatnonzero(tally.rows.sum(axis=1)).tolist()},
         names=tuple(names[k] for k in shown),
         confusion=tally.rows[np.ix_(shown, shown)].tolist(),

@@ -6,11 +6,10 @@ import numpy as np
 import polars as pl
 
 from nidsmith.evaluation.confidence import Estimate, proportion
+from nidsmith.evaluation.curves import Curve, curve_of
 from nidsmith.evaluation.metrics import DEFAULT_BENIGN_SHARE, Metrics, measure
 from nidsmith.model.model import Model
 from nidsmith.table.flows import Flows
-
-_CURVE_POINTS = 40
 
 
 @dataclass(frozen=True)
@@ -20,14 +19,6 @@ class Overlap:
     rows: int
     share: float
     metrics_without: Metrics
-
-
-@dataclass(frozen=True)
-class Curve:
-    """Detection of each class as the threshold moves. It describes; no threshold is chosen from it."""
-
-    false_alarm_rates: list[float]
-    detection_rates: dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -72,17 +63,17 @@ def score(model: Model, judged: pl.DataFrame, benign_share: float | None = None)
     indices = {name: names.index(spelling) for name, spelling in own.items()}
     truth = judged["class"].cast(pl.String).replace_strict(indices, return_dtype=pl.Int32).to_numpy()
     called = np.array([names.index(name) for name in model.verdict_names])[judged["called"].to_numpy()]
-    seen = judged["seen"].to_numpy()
+    seen, weights, margins = (judged[name].to_numpy() for name in ("seen", "weight", "margin"))
 
     def metrics(mask: np.ndarray | slice) -> Metrics:
-        return measure(truth[mask], called[mask], names, share, judged["weight"].to_numpy()[mask])
+        return measure(truth[mask], called[mask], names, share, weights[mask], margins[mask])
 
     return Scorecard(
         model.provenance.calibration.false_alarms,
         metrics(slice(None)),
         Overlap(int(seen.sum()), float(seen.mean()), metrics(~seen)) if seen.any() else None,
         _by_label(judged.filter(truth > 0)),
-        _curve(judged["margin"].to_numpy(), truth, names),
+        curve_of(margins, truth, weights, names),
     )
 
 
@@ -96,16 +87,3 @@ def _by_label(attacks: pl.DataFrame) -> dict[str, Estimate]:
         return {}
     counts = attacks.group_by(pl.col("label").cast(pl.String)).agg((pl.col("called") > 0).sum(), pl.len())
     return {label: proportion(hits, rows) for label, hits, rows in counts.sort("label").iter_rows()}
-
-
-def _curve(margins: np.ndarray, truth: np.ndarray, names: list[str]) -> Curve:
-    benign = np.sort(margins[truth == 0])
-    if len(benign) < 2:
-        return Curve([], {})
-    cuts = np.unique(benign[-1 - np.geomspace(1, len(benign) // 2, _CURVE_POINTS).astype(int)])[::-1]
-
-    def share_above(scores: np.ndarray) -> list[float]:
-        return list((1 - np.searchsorted(np.sort(scores), cuts, side="right") / len(scores)).tolist())
-
-    attacks = {names[k]: share_above(margins[truth == k]) for k in np.unique(truth) if k}
-    return Curve(share_above(benign), attacks)

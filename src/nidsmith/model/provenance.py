@@ -53,11 +53,11 @@ class Provenance(Record):
             "There are only benign rows, so this is a novelty detector: its alerts have the class Unknown."
         )
         kind, count = self.settings.detector, sum(self.rows.values())
-        limit = MAX_ROWS.get(kind, count) if len(self.rows) > 1 else count
+        limit = self.settings.detector_settings.get("max_rows", MAX_ROWS.get(kind, count))
         sampled = f"The {kind} was fitted on a weighted sample of {limit:,} of the {count:,} training rows."
         return (
             *self.calibration.notes,
-            *([sampled] if count > limit else []),
+            *([sampled] if kind in MAX_ROWS and count > limit and len(self.rows) > 1 else []),
             *([few] if tiny else []),
             *([novelty] if len(self.rows) == 1 else []),
         )

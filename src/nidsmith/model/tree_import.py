@@ -55,9 +55,13 @@ def _float32_at_or_below(thresholds: np.ndarray) -> np.ndarray:
 
 def from_lightgbm(booster: Any) -> TreeEnsemble:
     """A booster with numeric splits. The outputs are its raw scores."""
+    return assemble(lightgbm_trees(booster))
+
+
+def lightgbm_trees(booster: Any) -> list[Tree]:
     blocks = booster.model_to_string().split("\nend of trees")[0].split("\nTree=")[1:]
     per_round = booster.num_model_per_iteration()
-    return assemble([_lightgbm_tree(block, index % per_round) for index, block in enumerate(blocks)])
+    return [_lightgbm_tree(block, index % per_round) for index, block in enumerate(blocks)]
 
 
 def _lightgbm_tree(block: str, output: int) -> Tree:
@@ -92,12 +96,10 @@ def _lightgbm_tree(block: str, output: int) -> Tree:
 def from_scikit_learn(estimator: Any, class_places: np.ndarray, class_count: int) -> TreeEnsemble:
     """A decision tree or forest classifier. Its class i becomes output class_places[i], a probability."""
     members = getattr(estimator, "estimators_", [estimator])
-    trees = []
-    for nodes in (member.tree_ for member in members):
-        value = np.zeros((nodes.node_count, class_count))
-        value[:, class_places] = nodes.value[:, 0] / len(members)
-        nan_right = nodes.missing_go_to_left == 0
-        trees.append(
-            Tree(nodes.children_left, nodes.children_right, nodes.feature, nodes.threshold, nan_right, value)
-        )
-    return assemble(trees)
+    placed = np.eye(class_count)[class_places] / len(members)
+    return assemble([scikit_learn_tree(each.tree_, each.tree_.value[:, 0] @ placed) for each in members])
+
+
+def scikit_learn_tree(nodes: Any, value: np.ndarray, output: int = 0) -> Tree:
+    splits = nodes.children_left, nodes.children_right, nodes.feature, nodes.threshold
+    return Tree(*splits, nodes.missing_go_to_left == 0, value, output)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from nidsmith import progress
 from nidsmith.detectors.cross_validation import FINAL
 from nidsmith.detectors.training import ModelBuilder
-from nidsmith.errors import InputError, TrainingError
+from nidsmith.errors import TrainingError
 from nidsmith.evaluation.augmentation import (
     BRIDGED_BELOW,
     Augmentation,
@@ -18,7 +18,7 @@ from nidsmith.evaluation.augmentation import (
 )
 from nidsmith.phrases import listing
 from nidsmith.synthesis.generators.gans import WganGp
-from nidsmith.synthesis.registry import AUGMENT_CHOICES, AUTO, DEFAULT_METHOD, NONE, synthesizer
+from nidsmith.synthesis.registry import AUTO, DEFAULT_METHOD, NONE, synthesizer
 from nidsmith.table.flows import Flows
 
 FOLDS = 3
@@ -31,11 +31,6 @@ _AMPLE_ROWS = 200
 _GOOD_ENOUGH_F1 = 0.995
 _LEAST_GAIN = 0.005
 _QUICK_GAN = WganGp(steps=300)
-
-
-def check_method(method: str) -> None:
-    if method not in AUGMENT_CHOICES:
-        raise InputError(f"--augment is {method!r}, but must be one of {', '.join(AUGMENT_CHOICES)}.")
 
 
 def augment_rare_classes(builder: ModelBuilder, method: str = AUTO) -> tuple[ModelBuilder, Augmentation]:

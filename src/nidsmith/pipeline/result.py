@@ -39,7 +39,7 @@ class Run(Result):
     """
 
     model: Model = field(metadata=NOT_IN_JSON)
-    model_path: Path
+    model_path: Path | None
     report_path: Path
     sources: Sources
     scores: Scorecard
@@ -55,7 +55,7 @@ class Run(Result):
     notes: tuple[str, ...]
 
     def summary(self) -> Document:
-        paths = [Text(f"Model:  {self.model_path}"), Text(f"Report: {self.report_path}")]
+        paths = [Text(f"Model:  {self.model_path or 'not saved'}"), Text(f"Report: {self.report_path}")]
         return replace(self.document(), sections=[notes_section(self.notes), Section("Files", paths)])
 
     def document(self) -> Document:

@@ -16,6 +16,9 @@ _GANS = ("gan", "wgan", "wgan-gp", "cgan", "ctgan")
 
 def augmentation_answer(augmentation: Augmentation) -> Answer:
     question, chosen, trials = "Did synthetic rows help?", augmentation.chosen, augmentation.trials
+    if augmentation.added and not trials:
+        text = f"Not measured: they were asked for outright. {' '.join(augmentation.notes)}"
+        return Answer(question, text, f"{sum(augmentation.added.values()):,} added")
     if not trials:
         return Answer(question, f"None were added. {augmentation.notes[0]}", "None added")
     baseline, made = next(t for t in trials if t.method == CLASS_WEIGHTS), [t for t in trials if t.multiple]

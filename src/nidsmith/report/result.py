@@ -2,14 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from nidsmith.files import PathLike, write_bytes
-from nidsmith.records import to_json
+from nidsmith.records import to_json, to_plain
 from nidsmith.report.document import Document, Section, Text
 
 REPORT_FILES = ("report.html", "report.json")
+# Where results keep their figures by class, the most telling first.
+_BY_CLASS = ("scores.metrics.per_class", "per_class", "after.per_class", "cross_validated", "classes")
 
 
 def notes_section(notes: Iterable[str]) -> Section:
@@ -29,6 +35,23 @@ class Result(ABC):
 
     def to_json(self) -> str:
         return to_json(self)
+
+    def to_frame(self) -> pl.DataFrame:
+        """The result's own table if it has one, else a row for each class, else one row of its figures.
+
+        Nested figures get dotted names, such as `f1.value` and `f1.low`.
+        """
+        if isinstance(table := getattr(self, "table", None), pl.DataFrame):
+            return table
+        for path in _BY_CLASS:
+            with suppress(AttributeError):
+                by_class = to_plain(attrgetter(path)(self)).items()
+                rows = [
+                    {"class": name, **(row if isinstance(row, dict) else {"rows": row})}
+                    for name, row in by_class
+                ]
+                return pl.json_normalize(rows, max_level=1, infer_schema_length=None)
+        return pl.json_normalize([to_plain(self)], strict=False)
 
     def write_report(self, folder: PathLike) -> Path:
         """Write report.html and report.json into `folder`, and return the first one's path."""

@@ -1,5 +1,8 @@
 """A Scorecard in words, tables and charts."""
 
+import math
+
+from nidsmith.evaluation.curves import ALL_ATTACKS
 from nidsmith.evaluation.metrics import Metrics
 from nidsmith.evaluation.scorecard import Scorecard
 from nidsmith.phrases import listing
@@ -54,9 +57,11 @@ def false_alarms_answer(card: Scorecard) -> Answer:
     per_million = metrics.false_alarms_per_million
     text = (
         f"{per_million.value:,.0f} per million benign flows (95% interval {per_million.low:,.0f} to "
-        f"{per_million.high:,.0f}; {metrics.false_alarms:,} of {metrics.benign_rows:,} rows). You asked for "
-        f"{percent(card.requested_false_alarms)}, and {percent(metrics.false_alarm_rate.value)} was measured."
+        f"{per_million.high:,.0f}; {metrics.false_alarms:,} of {metrics.benign_rows:,} rows)."
     )
+    if not math.isnan(asked := card.requested_false_alarms):
+        measured = percent(metrics.false_alarm_rate.value)
+        text += f" You asked for {percent(asked)}, and {measured} was measured."
     if card.over_budget:
         text += " The benign test rows differ from those in training."
     if metrics.detection_rate.value > 0:
@@ -77,6 +82,8 @@ def overall_table(columns: dict[str, Metrics]) -> Table:
         "Accuracy by class": lambda m: with_interval(m.accuracy),
         "Macro-F1": lambda m: with_interval(m.macro_f1),
         f"Precision at {share} benign": lambda m: with_interval(m.precision_at_share),
+        "Area under the ROC curve": lambda m: m.roc_auc,
+        "Area under the precision-recall curve": lambda m: m.pr_auc,
     }
     rows = [[name, *map(figure, columns.values())] for name, figure in figures.items()]
     return Table("", ["", *columns], rows, "In brackets: 95% intervals.")
@@ -130,7 +137,28 @@ def confusion_section(card: Scorecard) -> Section:
 
 
 def curve_section(card: Scorecard) -> Section:
-    curve = card.curve
-    series = {name: (curve.false_alarm_rates, rates) for name, rates in curve.detection_rates.items()}
-    chart = Lines("On the test rows, as the threshold moves", "False-alarm rate", "Detected", series, True)
-    return Section("Detection against false alarms", [chart] if series and curve.false_alarm_rates else [])
+    curve, metrics, title = card.curve, card.metrics, "Detection against false alarms"
+    if not curve.detection_rates:
+        return Section(title, [])
+    rates, precisions = curve.detection_rates, curve.precisions
+    if len(rates) > 1:
+        rates = {ALL_ATTACKS: curve.overall_detection_rates, **rates}
+        precisions = {ALL_ATTACKS: curve.overall_precisions, **precisions}
+    # A logarithmic axis has no place for a rate of 0.
+    first = curve.false_alarm_rates.count(0.0)
+    roc = {name: (curve.false_alarm_rates[first:], found[first:]) for name, found in rates.items()}
+    areas = Table(
+        "Areas under the curves",
+        ["Class", "ROC", "Precision-recall"],
+        [
+            [name, metrics.per_class[name].roc_auc, metrics.per_class[name].pr_auc]
+            for name in curve.precisions
+        ],
+        "Each class against the benign rows. Precision goes by the test rows' own share of attacks.",
+    )
+    precision_recall = {name: (found, precisions[name]) for name, found in rates.items()}
+    charts = [
+        Lines("ROC curve, on the test rows", "False-alarm rate", "Detected", roc, True),
+        Lines("Precision-recall curve", "Detected", "Precision", precision_recall),
+    ]
+    return Section(title, [*charts, areas])

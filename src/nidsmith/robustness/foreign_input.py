@@ -11,6 +11,7 @@ import polars as pl
 
 from nidsmith.errors import InputError
 from nidsmith.io.restore import to_input_frame
+from nidsmith.model.own.families import UnconvertibleError
 from nidsmith.table.arrays import to_frame
 from nidsmith.table.flows import Flows
 
@@ -84,6 +85,29 @@ class ForeignInput:
                 "features. Fit it on a DataFrame, or pass exactly its columns, in its order, and the label."
             )
         return [_Pick(self._headings[p], p) for p in (unlabelled if wanted > len(indices) else indices)]
+
+    def plain_numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each input of the model, the feature that it is, and how many of its units make the input's."""
+        schema, columns = self._flows.schema, self._flows.layout.columns
+        names = [self._feature_of(pick) for pick in self._picks]
+        for pick, name in zip(self._picks, names, strict=True):
+            if name is None or pick.value is not None or schema[name].kind == "category":
+                raise UnconvertibleError(f"it reads {pick.name!r}, which is no numeric feature of the table")
+        scales = [columns[pick.index].scale if columns else 1.0 for pick in self._picks]
+        return np.array([schema.index[str(name)] for name in names]), np.array(scales)
+
+    def require_features_only(self) -> None:
+        if other := next((pick.name for pick in self._picks if self._feature_of(pick) is None), None):
+            raise InputError(
+                f"The model reads {other!r}, which is no feature of {self._flows.source}: it names rows, and "
+                "does not describe them. Fit it without that column, or make it a feature with --schema."
+            )
+
+    def _feature_of(self, pick: _Pick) -> str | None:
+        """A column that repeats another counts as that one."""
+        columns = self._flows.layout.columns
+        is_copy = columns and columns[pick.index].role == "copy"
+        return columns[pick.index].name if is_copy else self._features[pick.index]
 
     def __call__(self, rows: np.ndarray, sources: np.ndarray) -> Any:
         flows = self._flows.take(sources)
