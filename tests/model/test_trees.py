@@ -35,6 +35,7 @@ def edge_rows(trees, special):
     [
         {"objective": "binary"},
         {"objective": "binary", "num_leaves": 200, "min_data_in_leaf": 2},
+        {"objective": "regression", "num_leaves": 120, "max_bin": 4000, "min_data_in_leaf": 1},
         {"objective": "multiclass", "num_class": 4},
         {"objective": "binary", "min_data_in_leaf": 3000},
     ],
@@ -50,6 +51,27 @@ def test_scores_exactly_as_lightgbm_does(parameters):
     assert np.array_equal(
         trees.predict(edges).squeeze(), booster.predict(edges, raw_score=True, num_threads=1)
     )
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_neither_the_number_of_rows_nor_their_layout_matters(order):
+    rows, labels = training_rows()
+    forest = RandomForestClassifier(2, random_state=0).fit(rows[:1500], labels[:1500])
+    trees = from_scikit_learn(forest, forest.classes_, 4)
+    for count in (0, 1, 7, 65, 513):
+        assert np.array_equal(trees.predict(np.array(rows[:count], order=order)), trees.predict(rows)[:count])
+
+
+def test_only_rows_that_cannot_reach_the_threshold_leave_early():
+    rows, labels = training_rows()
+    settings = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    trees = from_lightgbm(lightgbm.train(settings, lightgbm.Dataset(rows, labels > 1), 60))
+    whole = trees.predict(rows)
+    for threshold in np.quantile(whole, [0.8, 0.99, 1], method="lower"):
+        quick = trees.predict(rows, above=threshold)
+        has_left = quick == -np.inf
+        assert has_left.mean() > 0.5 and (whole[has_left] < threshold).all()
+        assert np.array_equal(quick[~has_left], whole[~has_left])
 
 
 def test_scores_as_scikit_learn_does():

@@ -10,6 +10,7 @@ import numpy as np
 from nidsmith.executors import core_count
 from nidsmith.model.scorer import Scorer, require, require_array
 from nidsmith.model.tree_kernels import add_contributions, add_leaves
+from nidsmith.model.tree_sweep import Sweep, plan_sweep
 
 MAX_OUTPUTS = 1000
 _ROWS_PER_THREAD = 4096
@@ -49,14 +50,24 @@ class TreeEnsemble(Scorer):
         """These trees, fitted on `rows[:, columns]`, made to read whole rows."""
         return replace(self, feature=np.asarray(columns, np.int32)[self.feature])
 
-    def predict(self, rows: np.ndarray) -> np.ndarray:
+    def predict(self, rows: np.ndarray, above: float | None = None) -> np.ndarray:
+        """Given `above`, a row whose single output cannot exceed it may stop early, with minus infinity."""
         by_column = rows.flags.f_contiguous
-        cells = np.asarray(rows, np.float32).ravel("F" if by_column else "C")
-        table = cells, rows.shape[1], by_column
-        totals = np.zeros((len(rows), self.outputs))
+        table = np.asarray(rows, np.float32).ravel("F" if by_column else "C"), rows.shape[1], by_column
+        floors = np.zeros(0) if above is None else above - self._most_to_come
+        totals, sweep = np.full((len(rows), self.outputs), -np.inf), self._sweep
 
         def add(start: int, stop: int) -> None:
-            add_leaves(*table, start, stop, self.bounds, self.output, *self._splits, self.value, totals)
+            add_leaves(
+                table,
+                start,
+                stop,
+                (self.bounds, self.output, self.value),
+                self._splits,
+                sweep,
+                floors,
+                totals,
+            )
 
         threads = min(core_count(), len(rows) // _ROWS_PER_THREAD)
         if threads < 2:
@@ -74,6 +85,18 @@ class TreeEnsemble(Scorer):
         rows = np.ascontiguousarray(rows, np.float32)
         add_contributions(rows, self.bounds[:-1], *self._splits, towards_attack, shares)
         return shares
+
+    @cached_property
+    def _sweep(self) -> Sweep:
+        return plan_sweep(self.bounds, *self._splits)
+
+    @cached_property
+    def _most_to_come(self) -> np.ndarray:
+        """What each tree and the later ones can add at most, and room for rounding. Empty if none stop."""
+        if self.outputs > 1 or self._sweep.is_deep.any():
+            return np.zeros(0)
+        largest = np.maximum.reduceat(np.where(self.is_leaf, self.value[:, 0], -np.inf), self.bounds[:-1])
+        return np.cumsum(largest[::-1])[::-1] + 1e-9 * (1 + np.abs(largest).sum())
 
     @property
     def _splits(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
