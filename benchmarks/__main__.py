@@ -13,6 +13,7 @@ SPEED = (
     "metering",
     "latency",
     "commands",
+    "comparing",
     "full_size",
 )
 HEADINGS = ("Feature", "Size", "Ours", "As a call", "Peer", "Peer's time", "Ratio", "Note")

@@ -9,17 +9,12 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
 
 import nidsmith
 from benchmarks.harness import CIC_SUBSET, DATA, command, scratch
-from nidsmith.evaluation.metrics import measure
-from nidsmith.table.splits import split_flows
 
-# The subset's attack rows beside all 2,271,320 benign rows of the dataset.
-TRUE_BENIGN_SHARE = 0.9863
-# The forest has no threshold. This is about the rate that it comes to, for a like-for-like row.
-FOREST_FALSE_ALARMS = 0.0014
+# About that of the whole dataset's 2,271,320 benign rows beside the subset's attacks, and the usual one.
+BENIGN_SHARE = 0.99
 
 
 def show(title, seeds):
@@ -58,38 +53,21 @@ def cic():
 
 
 def classes():
-    """`train`, with and without a threshold for each class, beside a chi-squared forest on the same split."""
+    """`train`, with and without a threshold for each class, beside a chi-squared forest."""
     flows = nidsmith.read_flows(CIC_SUBSET)
     flows = flows.take(np.isfinite(flows.to_array()).all(axis=1))
-    names, results = list(flows.class_counts()), {}
-    for seed in range(5):
-        split, found = split_flows(flows, seed=seed), {}
-        for options in ({}, {"false_alarms": FOREST_FALSE_ALARMS}, {"benign_share": TRUE_BENIGN_SHARE}):
-            title = f"train {options}"
-            nidsmith.train(split.train, scratch("classes.nids"), seed=seed, **options)
-            scores = nidsmith.evaluate(
-                scratch("classes.nids"), split.test, benign_share=TRUE_BENIGN_SHARE
-            ).scores
-            found[title] = scores.metrics
-        known, truth = (np.array([*map(names.index, side.classes)]) for side in (split.train, split.test))
-        forest = RandomForestClassifier(random_state=seed, n_jobs=-1)
-        pipeline = make_pipeline(MinMaxScaler(), SelectKBest(chi2, k=32), forest).fit(
-            split.train.to_array(), known
-        )
-        found["forest"] = measure(truth, pipeline.predict(split.test.to_array()), names, TRUE_BENIGN_SHARE)
-        for title, metrics in found.items():
-            results.setdefault(title, []).append(
-                {
-                    "macro-F1": metrics.macro_f1.value,
-                    "Botnet F1": metrics.per_class["Botnet"].f1.value,
-                    "Botnet F1 at the true share": metrics.per_class["Botnet"].f1_at_share,
-                    "Botnet recall": metrics.per_class["Botnet"].recall.value,
-                    "false alarms": metrics.false_alarms,
-                    "benign rows": metrics.benign_rows,
-                }
+    forest = make_pipeline(SelectKBest(chi2, k=32), RandomForestClassifier())
+    grids = [
+        {"detector": "boost", "benign_share": [None, BENIGN_SHARE]},
+        {"detector": forest, "class_weights": False},
+    ]
+    for grid in grids:
+        runs = nidsmith.compare(flows, config=grid, false_alarms=[0.001, 0.002], seed=range(5)).table
+        for key, seeds in runs.group_by("detector", "benign_share", "false_alarms", maintain_order=True):
+            show(
+                key,
+                seeds.select("false_alarm_rate", "macro_f1", "f1:Botnet", "f1_at_share:Botnet").to_dicts(),
             )
-    for title, seeds in results.items():
-        show(title, seeds)
 
 
 if __name__ == "__main__":

@@ -3,61 +3,34 @@
 All remedies of a seed get the same rows and the same test set, so their differences are paired.
 """
 
-import numpy as np
-from scipy import stats
+import polars as pl
 
 import nidsmith
-from benchmarks.harness import CIC_SUBSET
-from nidsmith.detectors.training import ModelBuilder
-from nidsmith.evaluation.augmentation import Candidate
-from nidsmith.evaluation.scorecard import score_flows
-from nidsmith.model.settings import TrainingSettings
-from nidsmith.synthesis.registry import AUTO, DEFAULT_METHOD, synthesizer
-from nidsmith.table.splits import split_flows
+from benchmarks.harness import CIC_SUBSET, scratch
+from nidsmith.evaluation.paired import over_seeds
 
-SIZES = (10, 20, 50, 200, None)
-SEEDS = range(5)
-FALSE_ALARMS = 0.002
-BASELINES = ("class weights", "SMOTE")
-
-
-def models(train, seed):
-    plain = ModelBuilder.of(train, TrainingSettings(false_alarms=FALSE_ALARMS, seed=seed))
-    smote = plain.with_made_up(Candidate(synthesizer("smote"), 4).maker(train, ["Botnet"], seed))
-    for name, builder in zip(BASELINES, (plain, smote), strict=True):
-        yield name, builder.with_detector().finish()
-    for method in (DEFAULT_METHOD, AUTO):
-        yield method, nidsmith.train(train, augment=method, false_alarms=FALSE_ALARMS, seed=seed).model
-
-
-def trial(flows, size, seed):
-    split = split_flows(flows, seed=seed)
-    botnet, kept = np.flatnonzero(split.train.is_class("Botnet")), ~split.train.is_class("Botnet")
-    kept[np.random.default_rng(seed).permutation(botnet)[:size]] = True
-    return {
-        name: score_flows(model, split.test).metrics for name, model in models(split.train.take(kept), seed)
-    }
-
-
-def paired(differences):
-    half = stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences)
-    return f"{differences.mean():+.3f} ({differences.mean() - half:+.3f} to {differences.mean() + half:+.3f})"
+GRID = {
+    "keep_rows": [*({"Botnet": size} for size in (10, 20, 50, 200)), None],
+    "augment": ["none", "smote", "trees", "auto"],
+    # As `train --augment` does: validation rows choose the classes and the amount.
+    "amount": "auto",
+    "seed": range(5),
+    "false_alarms": 0.002,
+}
+BASELINES = ("none", "smote")
 
 
 def main():
-    flows = nidsmith.read_flows(CIC_SUBSET)
+    table = nidsmith.compare(CIC_SUBSET, scratch("rare-classes"), config=GRID).table
     print("| Botnet rows | Remedy | F1 | False alarms | Against class weights | Against SMOTE |")
     print("| --- | --- | --- | --- | --- | --- |")
-    for size in SIZES:
-        runs = [trial(flows, size, seed) for seed in SEEDS]
-        f1 = {name: np.array([run[name].per_class["Botnet"].f1.value for run in runs]) for name in runs[0]}
+    for (size,), runs in table.group_by(pl.col("keep_rows").fill_null("all"), maintain_order=True):
+        f1 = {name: runs.filter(augment=name)["f1:Botnet"] for name in GRID["augment"]}
         for name, values in f1.items():
-            alarms = np.mean([run[name].false_alarm_rate.value for run in runs])
-            gains = ["" if name in BASELINES else paired(values - f1[other]) for other in BASELINES]
-            print(
-                f"| {size or 'all'} | {name} | {values.mean():.3f} | {alarms:.2%} | {' | '.join(gains)} |",
-                flush=True,
-            )
+            gains = (over_seeds(values - f1[other]) for other in BASELINES)
+            paired = " | ".join(f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})" for gain in gains)
+            alarms = runs.filter(augment=name)["false_alarm_rate"].mean()
+            print(f"| {size} | {name} | {values.mean():.3f} | {alarms:.2%} | {paired} |")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ class RunOptions(Record):
 
     seed: int = 0
     split: str | None = None
-    leave_out: str | None = None
+    leave_out: tuple[str, ...] | str | None = None
     keep_rows: dict[str, Annotated[int, Field(ge=0)]] | None = None
     without_features: tuple[str, ...] | str = ()
     augment: Any = NONE

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nidsmith.detectors.training import NOVELTY, ModelBuilder
 from nidsmith.errors import InputError, NidsmithError
 from nidsmith.evaluation.augmentation import Augmentation, rare_classes
 from nidsmith.evaluation.scorecard import Scorecard, score_flows
+from nidsmith.model.settings import as_names
 from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmented
 from nidsmith.pipeline.comparison.options import EACH_LABEL, GridRun, RunOptions
@@ -39,13 +41,14 @@ class Study:
     augmented: Memo = field(default_factory=lambda: Memo(3))
     fitted: Memo = field(default_factory=lambda: Memo(3))
 
-    def labels_to_leave_out(self, given: list[str | None]) -> list[str | None]:
+    def labels_to_leave_out(self, given: list[Any]) -> list[Any]:
         """With "each" spelt out: every attack label that training has, and the test rows too."""
         sides = [self.flows, self.flows if self.test is None else self.test]
         attacks = (side.tags.filter(~side.is_class(side.benign)) for side in sides)
         trained, tested = ({name: set(tags[name]) for name in ("label", "class")} for tags in attacks)
         labels = sorted(trained["label"] & tested["label"])
-        for name in set(given) - {None, EACH_LABEL, *labels, *(trained["class"] & tested["class"])}:
+        named = {name for each in given for name in as_names(each)}
+        for name in named - {EACH_LABEL, *labels, *(trained["class"] & tested["class"])}:
             raise InputError(
                 f"--leave-out is {name!r}, but must be '{EACH_LABEL}' or an attack label that both training "
                 f"and test rows have: {listing(labels, 20)}."
@@ -59,7 +62,7 @@ class Study:
         if test is None:
             parts = split_flows(self.flows, options.split, options.seed)
             training, test = parts.train, parts.test
-        if options.leave_out is not None:
+        if options.leave_out:
             unseen = self.flows if self.test is None else self.test
             test = concat(
                 [test.take(test.is_class(test.benign)), unseen.take(_has(unseen, options.leave_out))]
@@ -75,8 +78,11 @@ class Study:
         return prepared(training, options.settings), test
 
 
-def _has(flows: Flows, name: str) -> np.ndarray:
-    return flows.is_class(name) | flows.tags["label"].eq_missing(name).to_numpy()
+def _has(flows: Flows, names: Any) -> np.ndarray:
+    """The rows of a class or a label, or of any of several."""
+    return flows.tags.select(pl.any_horizontal(pl.col("class", "label").is_in(as_names(names))))[
+        :, 0
+    ].to_numpy(writable=True)
 
 
 def figures_of(study: Study, run: GridRun) -> dict[str, Any]:
@@ -112,8 +118,10 @@ def _figures(card: Scorecard, training: Flows, augmentation: Augmentation) -> di
     metrics = card.metrics
     attacks = {name: row for name, row in metrics.per_class.items() if name != metrics.names[0]}
     rare = [attacks[name].f1.value for name in rare_classes(training) if name in attacks]
+    by_label = card.detected_by_label.values() or [row.detected for row in attacks.values()]
     return {
         **{name: getattr(metrics, name).value for name in _RATES},
+        "mean_label_detection": np.mean([rate.value for rate in by_label]) if attacks else None,
         "rare_f1": np.mean(rare) if rare else None,
         "roc_auc": metrics.roc_auc,
         "pr_auc": metrics.pr_auc,
