@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,16 +14,19 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
-    """Yield a file that replaces `path` only once the block has ended well."""
+def atomic_writer(path: PathLike, private: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` only once the block has ended well.
+
+    Only its owner can read a `private` one.
+    """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is not a regular file. Name a file.")
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
-            if target.exists():
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            if target.exists() and not private:
                 draft.chmod(target.stat().st_mode)
             yield file
             file.flush()
@@ -36,8 +40,8 @@ def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
-def write_bytes(path: PathLike, content: bytes) -> None:
-    with atomic_writer(path) as file:
+def write_bytes(path: PathLike, content: bytes, private: bool = False) -> None:
+    with atomic_writer(path, private) as file:
         file.write(content)
 
 

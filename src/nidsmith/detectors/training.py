@@ -14,6 +14,7 @@ from nidsmith.detectors.unseen import ABSTAINING_ROLES, unseen_instants
 from nidsmith.executors import open_executor
 from nidsmith.model.baseline import Baseline
 from nidsmith.model.calibration import set_thresholds, shared_for_elsewhere
+from nidsmith.model.episode_part import EpisodePart
 from nidsmith.model.model import Head, HeadRole, Model, attack_scores
 from nidsmith.model.provenance import Provenance, library_versions
 from nidsmith.model.scorer import Scorer, attack_log_odds
@@ -68,6 +69,7 @@ class ModelBuilder:
     threshold_rows: np.ndarray | None = None
     steps: tuple[str, ...] = ()
     unseen: dict[HeadPlan, int] = field(default_factory=dict)
+    episodes: EpisodePart | None = None
 
     @classmethod
     def of(cls, flows: Flows, settings: TrainingSettings, network: Flows | None = None) -> "ModelBuilder":
@@ -162,15 +164,21 @@ class ModelBuilder:
             (*self.steps, step) if left_out else self.steps,
             library_versions(),
         )
+        staged = (
+            [name for name in self.episodes.classes if name not in self.examples.classes]
+            if self.episodes
+            else []
+        )
         return Model(
             self.examples.schema,
-            self.examples.classes,
+            (*self.examples.classes, *staged),
             heads,
             self.namer,
-            self._class_margins(scores[0] - heads[0].threshold, used),
+            self._class_margins(scores[0] - heads[0].threshold, used) + (0.0,) * len(staged),
             Baseline.of(self.examples.take(benign).rows),
             provenance,
             np.unique(row_keys(self.examples.rows)),
+            episodes=self.episodes,
         )
 
     def held_out_alerts(self, model: Model) -> np.ndarray:
@@ -182,8 +190,8 @@ class ModelBuilder:
         return np.any([held_out[head.name] > head.threshold for head in model.heads], axis=0)
 
     def _shares(self, scores: np.ndarray, benign: np.ndarray, least_scores: LeastScores | None) -> np.ndarray:
-        if len(self.heads) == 1:
-            return np.ones(1)
+        if len(self.heads) == 1 or all(plan.role == "episode" for plan in self.heads):
+            return np.full(len(self.heads), 1 / len(self.heads))
         examples, folds = self.examples, self.validation.folds
         attacks = np.flatnonzero(self.validation.measured & (examples.labels > 0))
         tickets = np.random.default_rng(self.settings.seed).random(len(attacks))
@@ -203,7 +211,9 @@ class ModelBuilder:
             np.array([plan.need for plan in self.heads]),
             np.array([plan.merit for plan in self.heads]),
             self.settings.false_alarms,
-            frozenset(index for index, plan in enumerate(self.heads) if plan.role == "travelling"),
+            frozenset(
+                index for index, plan in enumerate(self.heads) if plan.role in ("travelling", "episode")
+            ),
         ).shares()
 
     def _class_margins(self, margins: np.ndarray, used: np.ndarray) -> tuple[float, ...]:

@@ -11,14 +11,12 @@ from nidsmith.errors import InputError
 from nidsmith.records import read_settings
 from nidsmith.schema.builtin import builtin_schema
 from nidsmith.schema.schema import CONNECTION_METER, Schema
-from nidsmith.table.endpoints import PROTOCOLS
+from nidsmith.table.endpoints import PROTOCOLS, WITH_PORTS
 from nidsmith.table.flows import Flows
 
 VIEW = builtin_schema(CONNECTION_METER)
 ANSWERED, REFUSED, UNANSWERED = 0, 1, 2
 TCP, UDP = PROTOCOLS["tcp"], PROTOCOLS["udp"]
-# Meters disagree on what other protocols have in place of a port.
-_WITH_PORTS = (TCP, UDP, PROTOCOLS["sctp"])
 # IPv4 with TCP and its timestamps, or with UDP or ICMP.
 _TCP_HEADERS, _OTHER_HEADERS = 52, 28
 
@@ -98,7 +96,7 @@ def _plan(meter: str) -> tuple[dict[str, type[pl.DataType]], list[dict[str, pl.E
             "reply_packets": amount("reply_packets"),
         },
         {
-            "conn_port": pl.when(~protocol.is_in([*map(float, _WITH_PORTS)])).then(0).otherwise("dst_port"),
+            "conn_port": pl.when(~protocol.is_in([*map(float, WITH_PORTS)])).then(0).otherwise("dst_port"),
             "conn_protocol": protocol,
             "conn_seconds": amount("seconds"),
             "conn_sent_packets": pl.col("sent_packets"),

@@ -21,7 +21,8 @@ _CHANNEL, _PAIR, _PORT, _SOURCE, _SERVICE = range(5)
 _LATE_FLOWS, _LATE_SECONDS = 8, 60.0
 # Sizes are kept as 1000 ln(bytes + 20). Two count as the same within about 5%.
 _SAME_SIZE = 50
-_MIN_GAP = 1e-4
+# Too few flows for a spread count as the most uneven.
+_MIN_GAP, _MAX_SPREAD = 1e-4, 100.0
 
 # What each table sums. "Distinct" counts a channel once, for as long as the window remembers it.
 _FLOWS, _PROBES, _ANSWERED, _SECONDS = range(4)  # channel
@@ -192,7 +193,7 @@ def _time_gaps(
         channel.starts[place] = channel.starts[place - 1]
         place -= 1
     channel.starts[place] = start
-    mean = median = spread = np.nan
+    mean, median, spread = _LONG_SECONDS, _LONG_SECONDS, _MAX_SPREAD
     if gaps:
         for k in range(RING):
             scratch[k] = channel.starts[k + 1] - channel.starts[k] if k < gaps else np.inf
@@ -205,7 +206,7 @@ def _time_gaps(
         mean, median = (channel.starts[gaps] - channel.starts[0]) / gaps, scratch[RING + gaps // 2]
         if gaps >= 3:
             quartiles = scratch[RING + gaps - 1 - gaps // 4] - scratch[RING + gaps // 4]
-            spread = quartiles / max(median, _MIN_GAP)
+            spread = min(quartiles / max(median, _MIN_GAP), _MAX_SPREAD)
     out[_FIRST_OF_RING + 4, row] = mean
     out[_FIRST_OF_RING + 5, row] = median
     out[_FIRST_OF_RING + 6, row] = spread

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from nidsmith.errors import InputError
 from nidsmith.features.connection import VIEW, view_features
 from nidsmith.features.context import Context
 from nidsmith.features.events import events_of
@@ -27,10 +28,24 @@ def has_context(schema: Schema) -> bool:
     return CONTEXT.names[0] in schema.index
 
 
+def require_endpoints(flows: Flows) -> None:
+    """Judged by the columns, so that a few empty cells do not stop a running detector."""
+    is_timed = bool(flows.layout.with_role("time")) or flows.tags["time"].count() > 0
+    if len(flows) and not (is_timed and "src_ip" in flows.endpoints and "dst_ip" in flows.endpoints):
+        raise InputError(
+            f"{flows.source} lacks {'addresses' if is_timed else 'times'}, and the model judges each flow by "
+            "what its hosts did before. Give a capture, or a log with both addresses and start times."
+        )
+
+
 def widened(schema: Schema, *others: Schema) -> Schema:
     """With the features of the others after its own."""
     more = (feature for other in others for feature in other.features if feature.name not in schema.index)
     return replace(schema, features=(*schema.features, *more))
+
+
+# The features of a model that was trained without labels.
+TRAFFIC = widened(VIEW, CONTEXT)
 
 
 def with_features(
@@ -40,6 +55,8 @@ def with_features(
 
     They go through the running `context`, or else through a new one. Without a `memory`, nothing is familiar.
     """
+    if flows.schema == schema:
+        return flows
     columns = {column.name: column for column in flows.features.get_columns()}
     lacking = set(schema.names) - columns.keys()
     needs_context = not lacking.isdisjoint(CONTEXT.names)

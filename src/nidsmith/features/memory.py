@@ -70,10 +70,8 @@ class Memory:
         return np.searchsorted(self.keys, np.arange(1 << bits, dtype=np.uint64) << np.uint64(64 - bits))
 
 
-def recall_within(
-    events: np.ndarray, values: Mapping[str, np.ndarray], trusted: np.ndarray
-) -> dict[str, np.ndarray]:
-    """`Memory.recall` within the baseline: a flow is compared with `trusted` ones far from it in time.
+def recall_within(events: np.ndarray, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """`Memory.recall` within the baseline: a flow is compared with those far from it in time.
 
     Against a memory that held it, every flow would be familiar, as no later flow is bound to be.
     """
@@ -81,7 +79,7 @@ def recall_within(
     edges = np.quantile(times, np.linspace(0, 1, _BLOCKS + 1), method="nearest")
     apart = np.clip((edges[-1] - edges[0]) / 6, *_APART_SECONDS)
     blocks = np.searchsorted(edges[1:-1], times, "right")
-    seen = _sightings(events, values, time=times, block=blocks, trusted=trusted).filter("trusted")
+    seen = _sightings(events, values, time=times, block=blocks)
     spells = seen.group_by("key", "block").agg(
         pl.col(*EXCESSES).max(), first=pl.col("time").min(), last=pl.col("time").max()
     )

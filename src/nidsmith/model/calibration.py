@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nidsmith.model.baseline import Baseline
+from nidsmith.model.episode_part import least_threshold
 from nidsmith.model.model import Head, Model
 from nidsmith.model.provenance import Calibration
 from nidsmith.model.thresholds import shared_thresholds
@@ -30,6 +31,8 @@ def set_thresholds(
 ) -> tuple[tuple[Head, ...], Calibration]:
     """`benign_scores` has a row of log-odds for each head."""
     thresholds = shared_thresholds(benign_scores, np.array([head.share for head in heads]), false_alarms)
+    floors = [least_threshold(false_alarms) if head.role == "episode" else -np.inf for head in heads]
+    thresholds = np.maximum(thresholds, floors)
     alarms = int((benign_scores > thresholds[:, None]).any(axis=0).sum())
     return (
         tuple(replace(head, threshold=float(value)) for head, value in zip(heads, thresholds, strict=True)),

@@ -9,6 +9,7 @@ import numpy as np
 from nidsmith.files import PathLike, write_bytes
 from nidsmith.model.baseline import Baseline
 from nidsmith.model.container import Arrays, Container
+from nidsmith.model.episode_part import EpisodePart
 from nidsmith.model.model import Head, HeadRole, Model
 from nidsmith.model.provenance import Provenance
 from nidsmith.model.scorer import Scorer, require, require_array, scorer_type
@@ -42,6 +43,7 @@ class _Manifest(Record):
     baseline: Baseline
     provenance: Provenance
     threat_model: ThreatModel | None = None
+    episode_classes: tuple[str, ...] = ()
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -52,6 +54,7 @@ def save_model(model: Model, path: PathLike) -> None:
         f"{part}.{name}": array for part, scorer in parts.items() for name, array in scorer.arrays().items()
     }
     arrays["fitted_keys"] = model.fitted_keys
+    arrays |= model.episodes.arrays() if model.episodes else {}
     manifest = _Manifest(
         model.schema,
         model.classes,
@@ -64,8 +67,9 @@ def save_model(model: Model, path: PathLike) -> None:
         model.baseline,
         model.provenance,
         model.threat_model,
+        model.episodes.classes if model.episodes else (),
     )
-    write_bytes(path, MODEL_FILE.pack(to_plain(manifest), arrays))
+    write_bytes(path, MODEL_FILE.pack(to_plain(manifest), arrays), private=model.episodes is not None)
 
 
 def load_model(model: PathLike | Model) -> Model:
@@ -95,13 +99,20 @@ def _build(content: Any, arrays: Arrays) -> Model:
         for index, entry in enumerate(manifest.heads)
     )
     namer = None if manifest.namer is None else scorer("namer", manifest.namer)
-    require(all(head.scorer.outputs in (1, classes) for head in heads), "a head does not fit the classes")
+    episodes = None
+    if staged := manifest.episode_classes:
+        require(set(staged) <= set(manifest.classes[1:]), "an episode has no class")
+        episodes = EpisodePart.checked(arrays, scorer("episode_namer", "trees"), staged)
+    require(staged or all(head.role != "episode" for head in heads), "it cannot name its episodes")
+    # The classes that labelled rows taught come first, and some of them may be episodes' too.
+    taught = range(max(classes - len(staged), 1), classes + 1)
+    require(all(head.scorer.outputs in (1, *taught) for head in heads), "a head does not fit the classes")
     require(
         all(0 <= at < features for head in heads for at in head.abstains_without), "a head reads no feature"
     )
     named = namer.outputs if namer else max(heads[0].scorer.outputs - 1, 1)
-    only_novelty = all(head.role == "novelty" for head in heads)
-    require(named == classes - 1 or only_novelty, "it cannot name its classes")
+    needs_none = all(head.role in ("novelty", "episode") for head in heads)
+    require(named + 1 in taught or needs_none, "it cannot name its classes")
     require(len(manifest.class_margins) == classes - 1, "its thresholds do not fit the classes")
     numbers = [*manifest.class_margins, *(head.share for head in heads)]
     require(all(0 <= number < math.inf for number in numbers), "a margin or share is out of range")
@@ -124,4 +135,5 @@ def _build(content: Any, arrays: Arrays) -> Model:
         manifest.provenance,
         keys,
         manifest.threat_model,
+        episodes,
     )

@@ -6,7 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from nidsmith.features.context import Context
+from nidsmith.features.derived import CONTEXT, require_endpoints, with_features
+from nidsmith.features.memory import Memory
 from nidsmith.model.baseline import Baseline
+from nidsmith.model.episode_part import EpisodePart
 from nidsmith.model.provenance import Provenance
 from nidsmith.model.scorer import Scorer, attack_log_odds
 from nidsmith.model.trees import TreeEnsemble
@@ -17,7 +21,7 @@ from nidsmith.table.flows import Flows
 from nidsmith.table.keys import row_keys
 
 UNKNOWN_CLASS = "Unknown"
-HeadRole = Literal["main", "travelling", "guard", "novelty"]
+HeadRole = Literal["main", "travelling", "guard", "novelty", "episode"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +29,9 @@ class Head:
     """One reason to alert: a scorer of attack log-odds, and the threshold that it must exceed.
 
     The main head learns from all features, a travelling head from those that hold on other networks, a guard
-    is added by hardening, and a novelty head knows benign rows only. `share` is the head's part of the
-    false-alarm budget. It never saw a row in which one of the features `abstains_without` is 0 or empty, and
-    raises no alert for such a row.
+    is added by hardening, a novelty head knows benign rows only, and an episode head learnt from made-up
+    episodes. `share` is the head's part of the false-alarm budget. It never saw a row in which one of the
+    features `abstains_without` is 0 or empty, and raises no alert for such a row.
     """
 
     name: str
@@ -73,7 +77,8 @@ class Model:
     `classes` starts with the benign class. The namer has an output for each attack class; without one, the
     first head's outputs name the alert. `class_margins` raise the first head's threshold by attack class.
     `fitted_keys` are the sorted hashes of the training rows, by which an evaluation knows them again.
-    `threat_model` is the one that it was hardened for.
+    `threat_model` is the one that it was hardened for. Classes that only `episodes` taught come last, and
+    have no output in the namer.
     """
 
     schema: Schema
@@ -85,6 +90,7 @@ class Model:
     provenance: Provenance
     fitted_keys: np.ndarray
     threat_model: ThreatModel | None = None
+    episodes: EpisodePart | None = None
 
     def __repr__(self) -> str:
         return f"Model({self.provenance.settings.detector}, meter {self.schema.meter!r}, {self.classes})"
@@ -107,6 +113,7 @@ class Model:
     def features_read(self) -> frozenset[str]:
         """The other features change no verdict and no score."""
         scorers = [head.scorer for head in self.heads] + [self.namer] * (self.namer is not None)
+        scorers += [self.episodes.namer] if self.episodes else []
         if not all(isinstance(scorer, TreeEnsemble) for scorer in scorers):
             return frozenset(self.schema.names)
         used = (scorer.features_used for scorer in scorers if isinstance(scorer, TreeEnsemble))
@@ -120,8 +127,29 @@ class Model:
         """Margins as scores from 0 to 1: for a model with one head, its estimate that a row is an attack."""
         return np.exp(-np.logaddexp(0.0, -(margins + self.heads[0].threshold)))
 
+    @property
+    def memory(self) -> Memory | None:
+        return self.episodes.memory if self.episodes else None
+
+    def prepare(self, flows: Flows, context: Context | None = None) -> Flows:
+        """The flows with the view and context features that the model reads, if they lack them.
+
+        The batches of one stream share a running `context`. Without it, the flows have no past.
+        """
+        if set(self.schema.names) <= set(flows.schema.names):
+            return flows
+        if self._rests_on_context:
+            require_endpoints(flows)
+        return with_features(flows, self.schema, context, self.memory)
+
+    @cached_property
+    def _rests_on_context(self) -> bool:
+        first = self.heads[0].scorer
+        read = first.features_used if isinstance(first, TreeEnsemble) else range(len(self.schema.names))
+        return any(self.schema.names[index] in CONTEXT.index for index in read)
+
     def encode(self, flows: Flows) -> np.ndarray:
-        return flows.to_array(self.schema, np.float32)
+        return self.prepare(flows).to_array(self.schema, np.float32)
 
     def was_fitted_on(self, rows: np.ndarray) -> np.ndarray:
         keys = row_keys(_as_float32(rows))
@@ -136,7 +164,12 @@ class Model:
         by_head, first_outputs = self._head_margins(rows)
         margin = by_head.max(axis=0)
         labels = np.where(margin > 0, len(self.classes), 0)
-        known = by_head[[head.role != "novelty" for head in self.heads]].max(axis=0, initial=0) > 0
+        roles = np.array([head.role for head in self.heads])
+        staged = (by_head[roles == "episode"] > 0).any(axis=0)
+        if self.episodes and staged.any():
+            places = np.array([self.classes.index(name) for name in self.episodes.classes])
+            labels[staged] = places[attack_scores(self.episodes.namer, rows, first_outputs, staged).argmax(1)]
+        known = (by_head[(roles != "novelty") & (roles != "episode")] > 0).any(axis=0)
         if known.any():
             labels[known] = 1 + attack_scores(self.namer, rows, first_outputs, known).argmax(axis=1)
         return Verdicts(margin, by_head.argmax(axis=0), labels)

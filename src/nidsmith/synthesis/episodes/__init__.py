@@ -1,0 +1,1 @@
+"""Made-up attacks and their harmless look-alikes, as flow rows with hosts and times. Never packets."""
