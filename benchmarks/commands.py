@@ -1,21 +1,41 @@
 """Each command on flow files, and the same job as a Python call, at a small, the usual and a large size."""
 
+import sys
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 import nidsmith
-from benchmarks.harness import Comparison, command, peer_script, scratch, tiled_cic, timed_call
+from benchmarks.harness import Comparison, command, peer_script, scratch, tiled_cic, timed_call, timed_process
 
 USUAL = 94_290
 SIZES = (USUAL // 10, USUAL, USUAL * 10)
 LONG_SECONDS = 30
 PEER = "pandas + scikit-learn"
-WITH_PEER = ("inspect", "train", "evaluate", "detect", "calibrate")
+WITH_PEER = ("inspect", "train", "evaluate", "calibrate")
 
 
 def forest_pipeline(job, path):
-    timing = peer_script("forest_pipeline", job, path, tiled_cic(USUAL), scratch("peer-alerts.csv"))
+    timing = peer_script("forest_pipeline", job, path, tiled_cic(USUAL))
     return replace(timing, seconds=timing.seconds - timing.json())
+
+
+def polars_pipeline(*arguments):
+    """With nidsmith's own polars and LightGBM."""
+    return timed_process(sys.executable, Path(__file__).parent / "peers" / "polars_pipeline.py", *arguments)
+
+
+@cache
+def lightgbm_model():
+    polars_pipeline("fit", tiled_cic(USUAL), scratch("lightgbm.txt"))
+    return scratch("lightgbm.txt")
+
+
+def peer_of(job, path):
+    """The name and the timing of the peer, if the job has one."""
+    if job == "detect":
+        return "polars + LightGBM", polars_pipeline(job, path, lightgbm_model(), scratch("peer-alerts.csv"))
+    return (PEER, forest_pipeline(job, path)) if job in WITH_PEER else ()
 
 
 def trained_model():
@@ -54,7 +74,7 @@ def run():
         getattr(nidsmith, name)(*arguments, **options)
     data = tiled_cic(100)
     ours = timed_job("detect", *jobs(model, data)["detect"])
-    yield Comparison("`detect`", "100 rows", ours, PEER, forest_pipeline("detect", data))
+    yield Comparison("`detect`", "100 rows", ours, *peer_of("detect", data))
     for name in jobs(model, data):
         for rows in SIZES:
             arguments, options = jobs(model, tiled_cic(rows))[name]
@@ -62,5 +82,5 @@ def run():
             call = partial(getattr(nidsmith, name), *arguments, **options)
             # The two differ only by start-up, which a long job hides.
             api = timed_call(call, repeats=1) if ours.seconds < LONG_SECONDS else None
-            peer = (PEER, forest_pipeline(name, tiled_cic(rows))) if name in WITH_PEER else ()
+            peer = peer_of(name, tiled_cic(rows))
             yield Comparison(f"`{name}`", f"{rows:,} rows", ours, *peer, api=api)

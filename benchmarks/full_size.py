@@ -1,6 +1,6 @@
 """The main commands at the size of the whole CIC-IDS2017, and at ten times that. Needs 12 GB of disk."""
 
-from benchmarks.commands import PEER, forest_pipeline, jobs, timed_job, trained_model
+from benchmarks.commands import jobs, peer_of, timed_job, trained_model
 from benchmarks.harness import Comparison, tiled_cic
 
 FULL = 2_830_743
@@ -15,5 +15,5 @@ def run():
         ("run", FULL, False),
     ):
         ours = timed_job(name, *jobs(model, tiled_cic(rows))[name])
-        peer = (PEER, forest_pipeline(name, tiled_cic(rows))) if with_peer else ()
+        peer = peer_of(name, tiled_cic(rows)) if with_peer else ()
         yield Comparison(f"`{name}`", f"{rows:,} rows", ours, *peer)

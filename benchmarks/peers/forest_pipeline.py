@@ -1,6 +1,6 @@
 """The pandas and scikit-learn pipeline of Zhao, Fok and Thing: clean, top 32 by chi-squared, forest.
 
-Usage: JOB FILE TRAINING_FILE OUT. Jobs that need a forest fit one first, and report that time, so that it
+Usage: JOB FILE TRAINING_FILE. Jobs that need a forest fit one first, and report that time, so that it
 can be taken off.
 """
 
@@ -28,7 +28,7 @@ def fit(features, labels):
     return make_pipeline(MinMaxScaler(), SelectKBest(chi2, k=32), forest).fit(features, labels)
 
 
-def main(job, path, training_path, out):
+def main(job, path, training_path):
     start = time.perf_counter()
     model = None if job in ("train", "inspect") else fit(*read(training_path))
     setup_seconds = time.perf_counter() - start
@@ -40,12 +40,8 @@ def main(job, path, training_path, out):
         print(labels.value_counts(), features.duplicated().sum(), features.describe(), file=sys.stderr)
     elif job == "evaluate":
         classification_report(labels, model.predict(features), zero_division=0)
-    elif job == "calibrate":
-        np.quantile(model.predict_proba(features[labels == "BENIGN"])[:, 0], 0.001)
     else:
-        shares = model.predict_proba(features)
-        found = pd.DataFrame({"class": model.classes_[shares.argmax(axis=1)], "score": 1 - shares[:, 0]})
-        found[found["class"] != "BENIGN"].to_csv(out)
+        np.quantile(model.predict_proba(features[labels == "BENIGN"])[:, 0], 0.001)
     print(json.dumps(setup_seconds))
 
 

@@ -173,3 +173,18 @@ def test_the_connection_view_takes_each_meter_as_it_is(saved):
     assert meters == ["zeek", "suricata", "cic2017", "cic-corrected"]
     with pytest.raises(InputError, match="no flow log of a known meter"):
         list(stream_flows(TABLE, like=builtin_schema("connection")))
+
+
+def test_features_that_are_not_needed_are_not_parsed_but_rows_are_checked(saved, small_blocks):
+    table = cic(1, labels=["BENIGN"] * 9, fwd_bytes=77)
+    like, options = read_flows(table).schema, ReadOptions(needed=frozenset(["fwd_bytes"]))
+    flows = read_flows(saved(table), options, like)
+    assert flows.features["fwd_bytes"].to_list() == [77] * 9
+    assert flows.features["idle_max"].is_null().all()
+    assert flows.endpoints.equals(read_flows(table).endpoints)
+    row = table.write_csv().splitlines()[1]
+    for faulty in (f"1,{row}\n", f"{row[2:]}\n", f"1,{row}\n{row[2:]}\n"):
+        with pytest.raises(InputError, match="line 11: found"):
+            read_flows(saved(table.write_csv() + faulty), options, like)
+    with pytest.raises(InputError, match="lacks 1"):
+        read_flows(saved(table.drop("Idle Max")), options, like)

@@ -24,7 +24,8 @@ class ReadOptions(Record):
     """`label` names the label column, `benign` its harmless value or values, and `schema` a schema file.
 
     `encoding` is that of text files, if it is not UTF-8. `remembered` is the layout of a model's training
-    table. It stands in for the options given then.
+    table. It stands in for the options given then. If `needed` names some of the wanted features, the
+    others may come empty and unchecked, which saves parsing them.
     """
 
     label: str | None = None
@@ -32,6 +33,7 @@ class ReadOptions(Record):
     schema: PathLike | None = None
     remembered: Layout | None = None
     encoding: str | None = None
+    needed: frozenset[str] | None = None
 
     @property
     def benign_labels(self) -> list[str]:

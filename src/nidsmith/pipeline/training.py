@@ -11,6 +11,7 @@ from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmented
 from nidsmith.table.flows import Flows
 from nidsmith.table.relations import with_relations
+from nidsmith.table.settling import with_settled_columns
 
 
 def start_model(
@@ -41,4 +42,4 @@ def prepared(training: Flows, settings: TrainingSettings) -> Flows:
         if not schema.features:
             raise InputError("--without-features leaves no feature to learn from. Name fewer.")
         training = replace(training, schema=schema, features=training.features.select(schema.names))
-    return with_relations(training)
+    return with_relations(with_settled_columns(training))

@@ -85,6 +85,12 @@ class Converter:
         start = self.layout.heading_of(START)
         self._start = time_columns(table.sample, start, self._extras) if start else []
         self._days_lead = days_lead
+        if self._may_skip(options.needed, table):
+            used = {*(options.needed or ()), *self._ends.features}
+            unread = {c.heading for c, _ in self._features if c.name not in used} | set(copies)
+            unread = (unread & self.numeric) - set(self._ends.headings.values())
+            self._absent += sorted(unread)
+            self.wanted = [heading for heading in self.wanted if heading not in unread]
         self._clock: Clock | None = None
         self._spellings = {
             column.name: _spellings(wanted, column.name, table, column.heading)
@@ -92,12 +98,16 @@ class Converter:
             if is_category and column.name not in self.format.cased
         }
 
+    def _may_skip(self, needed: frozenset[str] | None, table: InputTable) -> bool:
+        """Not if features will be derived from others, nor where the parser must read all to check a row."""
+        is_own = needed is not None and needed <= set(self.schema.names)
+        return is_own and not self.format.log and not table.sample.to_series(-1).has_nulls()
+
     def convert(self, chunk: Chunk, tally: ReadingNotes) -> Flows:
         chunk = self._flows_only(chunk, tally)
         cells = {column.name: column for column in chunk.frame.get_columns()}
-        cells |= {
-            heading: pl.Series(heading, dtype=pl.String).clear(chunk.frame.height) for heading in self._absent
-        }
+        blank = pl.Series(dtype=pl.Float64).clear(chunk.frame.height)
+        cells |= dict.fromkeys(self._absent, blank)
         cells |= {
             heading: cells[heading].fill_null(cells[other]) for heading, other in self._alternatives.items()
         }
@@ -187,6 +197,8 @@ class Converter:
         found = chunk.frame[column.heading][row]
         fault = f"column {column.heading!r} holds {found!r:.60}, not a number with a decimal {mark}"
         remedy = "Mend or empty the cell, or make the column a category with --schema"
+        if self.format.meter != UNKNOWN_METER and self.format.remedy and 2 * bad.sum() > len(bad):
+            remedy = self.format.remedy
         tally.malformed(chunk.where(row), fault, remedy, int(bad.sum()))
 
 

@@ -114,7 +114,7 @@ def _describe_known(
     first: InputTable, known: Format, others: Sequence[Source], options: ReadOptions
 ) -> Description:
     own = shared = _features_in(first, known, options)
-    for source in others:
+    for source in [] if known.log and first.keyed else others:
         with source.open(options.encoding) as table:
             other = recognise(table, known.meter)
             theirs = _features_in(table, other, options) if other and other.meter == known.meter else own

@@ -13,6 +13,7 @@ from nidsmith.table.addresses import canonical
 from nidsmith.table.endpoints import ENDPOINTS, PROTOCOLS
 from nidsmith.table.layout import Layout
 
+_TRUTHS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
 
 
@@ -73,6 +74,8 @@ class EndpointReader:
         if dtype == pl.String:
             return as_names(cells.cast(pl.Int64, strict=False) if cells.dtype.is_float() else cells)
         cells = cells if cells.dtype.is_numeric() else cells.cast(pl.String)
+        if dtype == pl.Boolean and cells.dtype == pl.String:
+            return cells.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=dtype)
         if name == "protocol" and cells.dtype == pl.String:
             return protocol_numbers(cells)
         if (whole := cells.cast(pl.Int32, strict=False)).null_count() == cells.null_count():

@@ -15,6 +15,7 @@ BENIGN_WORDS = (
     *CLEAR_BENIGN_WORDS, "legitimate", "legit", "clean", "harmless", "noattack", "nonattack", "notattack",
     "nonmalicious", "background", "good", "safe", "ok", "0", "false", "no", "none",
 )  # fmt: skip
+_REMEMBERED = 1000
 _BLANKS = {"", "-", "?", "nan", "null", "n/a", "(empty)"}
 
 
@@ -35,6 +36,7 @@ class Labeller:
     format: Format
     layout: Layout
     spellings: Spellings = field(default_factory=Spellings)
+    _known: dict[tuple[str, bool], tuple[str | None, str | None]] = field(default_factory=dict)
 
     def read(self, labels: pl.Series, verdicts: pl.Series | None = None) -> tuple[pl.Series, pl.Series]:
         """Classes and tidied labels. A verdict fills in for a blank label, and says what is benign."""
@@ -52,8 +54,12 @@ class Labeller:
         own: list[str | None] = [None] * (len(found) or 1)
         classes = own.copy()
         for text, code in sorted(zip(found.cast(pl.String), found.to_physical(), strict=True)):
-            if not self._is_blank(label := tidy(text)):
-                own[code], classes[code] = label, self._class_of(label, is_verdict)
+            if (met := self._known.get((text, is_verdict))) is None:
+                is_blank = self._is_blank(label := tidy(text))
+                met = (None, None) if is_blank else (label, self._class_of(label, is_verdict))
+                if len(self._known) < _REMEMBERED:
+                    self._known[text, is_verdict] = met
+            own[code], classes[code] = met
         classes_by_code, own_by_code = pl.Series(classes, dtype=pl.String), pl.Series(own, dtype=pl.String)
         return classes_by_code.gather(codes), own_by_code.gather(codes)
 

@@ -10,6 +10,7 @@ from nidsmith.io.text.delimited import Delimited, split_records
 
 _SEPARATORS = ",\t;| "
 _HEAD_LINES = 60
+_ROWS_BELOW = 10
 _NFDUMP_FOOTER = r"Summary.*|No match.*|flows,bytes,.*|\d+(,\d+){5}"
 
 
@@ -77,7 +78,7 @@ def _is_header(cells: list[str], rows: list[list[str]]) -> bool:
     if cells[1:] in ([str(n + start) for n in range(len(cells) - 1)] for start in (0, 1)):
         return len(cells) > 3 or not cells[0]  # pandas numbers the columns of a frame that has no names
     values = sum(map(looks_like_value, cells))
-    below = max((sum(map(looks_like_value, row)) for row in rows), default=len(cells))
+    below = max((sum(map(looks_like_value, row)) for row in rows[:_ROWS_BELOW]), default=len(cells))
     return 2 * values < below or not values
 
 
