@@ -40,6 +40,7 @@ class CrossValidation:
 
     Without `final`, only the copies are fitted. `fit_weights` stand in for the examples' own in fits, which
     leave out the rows where they are 0. `left_out` has the rows that an under-sampler took from each fit.
+    Fits see the `hidden` columns as empty, so that no tree reads them.
     """
 
     examples: Examples
@@ -50,6 +51,7 @@ class CrossValidation:
     fit_weights: np.ndarray | None = None
     made_up: Mapping[int, tuple[Examples, ...]] = field(default_factory=dict)
     left_out: Mapping[int, np.ndarray] = field(default_factory=dict)
+    hidden: slice | None = None
 
     @property
     def measured(self) -> np.ndarray:
@@ -65,6 +67,8 @@ class CrossValidation:
         used = (self.folds != fold) & (weights > 0)
         used[self.left_out.get(fold, [])] = False
         rows = replace(self.examples, weights=weights).take(used)
+        if self.hidden:
+            rows.rows[:, self.hidden] = np.nan
         for made in self.made_up.get(fold, ()):
             rows = rows.plus(made.rows, made.labels, made.weights)
         return rows.balanced() if self.class_weights else rows

@@ -4,7 +4,9 @@ import numpy as np
 
 from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import Examples
+from nidsmith.features.derived import TRAFFIC
 from nidsmith.model.trees import TreeEnsemble
+from nidsmith.schema.causes import set_aside
 
 _MAX_ROWS = 30_000
 _MAX_COPIES = 8
@@ -17,20 +19,26 @@ def fit(examples: Examples, seed: int) -> TreeEnsemble:
     Being trees, the result is as quick to score, explain and prove as any other head. It cannot find an
     attack whose flows look like benign ones.
     """
-    random = np.random.default_rng(seed)
+    random, index = np.random.default_rng(seed), examples.schema.index
     benign = examples.rows[random.permutation(np.flatnonzero(examples.labels == 0))[:_MAX_ROWS]]
+    # On the next network, every host's TCP stack would be news. A context that is hidden is none either.
+    unread = set_aside(examples.schema).keys() | {
+        name for name in TRAFFIC.names if name in index and np.isnan(benign[:, index[name]]).all()
+    }
+    columns = np.array([place for name, place in index.items() if name not in unread] or [0])
+    benign, features = benign[:, columns], [examples.schema.features[place] for place in columns]
     # With few rows, one copy of each would let the trees learn its accidents.
     copies = min(_MAX_COPIES, _MAX_ROWS // len(benign))
     odd = np.repeat(benign, copies, axis=0)
     chance = min(0.5, _CHANGED_CELLS / benign.shape[1])
-    for feature, column in zip(examples.schema.features, odd.T, strict=True):
+    for feature, column in zip(features, odd.T, strict=True):
         changed = random.random(len(odd)) < chance
         column[changed] = random.choice(_other_values(column, feature.kind == "category"), changed.sum())
     targets = np.repeat([0, 1], [len(benign), len(odd)])
     rows, weights = np.concatenate([benign, odd]), np.where(targets, 1 / copies, 1.0)
     return boost_trees(
         rows, targets, weights, seed, 100, learning_rate=0.4, feature_fraction=0.5, lambda_l2=20
-    )
+    ).reading(columns)
 
 
 def _other_values(column: np.ndarray, is_category: bool) -> np.ndarray:

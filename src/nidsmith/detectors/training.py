@@ -7,6 +7,7 @@ import numpy as np
 
 from nidsmith.detectors import novelty
 from nidsmith.detectors.cross_validation import CrossFit, CrossValidation, Maker
+from nidsmith.detectors.elsewhere import ShiftedBenign
 from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.detectors.head_selection import HeadSelection
 from nidsmith.detectors.registry import Fit, learner
@@ -57,7 +58,7 @@ class ModelBuilder:
 
     `flows` are the real rows. If only some of the benign ones are like the traffic that the model will
     meet, `threshold_rows` is their mask. `unseen` has the heads that were fitted on no flow without a
-    duration, with that feature's place.
+    duration, with that feature's place. No threshold is so low that `shifted_benign` rows pass it often.
     """
 
     flows: Flows
@@ -70,6 +71,7 @@ class ModelBuilder:
     steps: tuple[str, ...] = ()
     unseen: dict[HeadPlan, int] = field(default_factory=dict)
     episodes: EpisodePart | None = None
+    shifted_benign: ShiftedBenign | None = None
 
     @classmethod
     def of(cls, flows: Flows, settings: TrainingSettings, network: Flows | None = None) -> "ModelBuilder":
@@ -138,6 +140,9 @@ class ModelBuilder:
         measured, labels = self.validation.measured, self.examples.labels
         benign = measured & (labels == 0) & (True if self.threshold_rows is None else self.threshold_rows)
         scores = np.array([attack_log_odds(fit.held_out) for fit in self.heads.values()])
+        if self.shifted_benign:
+            floors = self.shifted_benign.floors(self.heads.values(), self.settings.false_alarms)
+            scores = np.maximum(scores, floors[:, None])
         used = benign | (measured & (labels > 0))
         shares = self._shares(scores, benign, least_scores)
         offered = [

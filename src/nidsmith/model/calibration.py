@@ -10,19 +10,20 @@ from nidsmith.model.model import Head, Model
 from nidsmith.model.provenance import Calibration
 from nidsmith.model.thresholds import shared_thresholds
 
-# Away from the network where its attacks were recorded, the other heads find little.
-_TRAVELLING_SHARE = 0.85
+# Away from where its attacks were recorded, the other heads find little, but for those of episodes.
+_TRAVELLING_SHARE, _EPISODES_SHARE = 0.85, 0.3
 
 
 def shared_for_elsewhere(heads: tuple[Head, ...]) -> tuple[Head, ...]:
     """With most of the budget for the travelling head, if there is one."""
-    others = sum(head.share for head in heads if head.role != "travelling")
-    if all(head.role != "travelling" for head in heads):
+    wanted = {"travelling": _TRAVELLING_SHARE, "episode": _EPISODES_SHARE, "": 1 - _TRAVELLING_SHARE}
+    groups = [head.role if head.role in wanted else "" for head in heads]
+    if "travelling" not in groups:
         return heads
-    rest = (1 - _TRAVELLING_SHARE) / others
+    shares = np.array([head.share for head in heads])
+    shares *= [wanted[group] / shares[np.equal(groups, group)].sum() for group in groups]
     return tuple(
-        replace(head, share=_TRAVELLING_SHARE if head.role == "travelling" else head.share * rest)
-        for head in heads
+        replace(head, share=float(share)) for head, share in zip(heads, shares / shares.sum(), strict=True)
     )
 
 

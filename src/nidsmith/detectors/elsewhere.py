@@ -1,0 +1,40 @@
+"""Keeping a model quiet on networks that it has not seen.
+
+A threshold deep among one network's benign scores is passed by whatever is a little new. So each head's
+threshold is also held against benign rows as other networks would show them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nidsmith.detectors.cross_validation import CrossFit
+from nidsmith.detectors.examples import Examples
+from nidsmith.model.scorer import attack_log_odds
+
+# The first head may alert on this share of the shifted rows, or on so many times the budget if that is more.
+_ALARMS, _BUDGETS = 0.01, 2
+_PART_OF_A_LATER_HEAD = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftedBenign:
+    """Each row has the fold of the real row that it came from."""
+
+    examples: Examples
+    folds: np.ndarray
+
+    def floors(self, fits: Iterable[CrossFit], false_alarms: float) -> np.ndarray:
+        """The least threshold of each head."""
+        parts = {
+            fold: self.examples.take(self.folds == fold).rows for fold in set(self.folds[self.folds >= 0])
+        }
+        allowed, floors = min(max(_ALARMS, _BUDGETS * false_alarms), 1.0), list[float]()
+        for fit in fits:
+            scores = [attack_log_odds(fit.copies[fold].predict(rows)) for fold, rows in parts.items()]
+            share = allowed * (_PART_OF_A_LATER_HEAD if floors else 1.0)
+            floors.append(
+                np.quantile(np.concatenate(scores), 1 - share, method="lower") if parts else -np.inf
+            )
+        return np.array(floors)
