@@ -1,4 +1,4 @@
-"""`run` and `demo` beside the first release, taken from this repository's history, in the same environment."""
+"""`run` and `demo` beside the first release (from the git history), in the same environment."""
 
 import subprocess
 import sys

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Unpack
 
+import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
@@ -24,6 +25,7 @@ from nidsmith.report.document import Document, Section, Text
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.wording import percent, percent_with_interval
 from nidsmith.table.flows import Flows
+from nidsmith.table.keys import occurs_once, row_keys
 from nidsmith.table.sampling import sample_stream
 
 
@@ -64,18 +66,20 @@ def calibrate(
     """Set new thresholds on benign flows or captures, without retraining.
 
     Unlabelled rows count as benign, so an attack among them raises the thresholds. Rows labelled as attacks
-    and rows that the model was fitted on are left out. `false_alarms` defaults to the model's own budget.
+    are left out, and so is the training file itself. `false_alarms` defaults to the model's own budget.
     """
     check_share("--false-alarms", false_alarms)
     refuse_overwrite(out, [model, reading.get("schema"), *as_items(data)])
     before = load_model(model)
     left_out = Counter[str]()
     stream = stream_for_model(before, data, ReadOptions(**reading))
-    flows = sample_stream(_new_benign_rows(before, stream, left_out), seed)
-    notes = [*flows.notes, *(f"Left out {count:,} rows {why}." for why, count in left_out.items() if count)]
-    if not len(flows):
-        raise InputError(" ".join([f"{flows.source} has no new benign rows.", *notes, "Give other traffic."]))
+    flows = sample_stream(_benign_rows(stream, left_out), seed)
     rows = before.encode(flows)
+    is_reused = _training_rows(before, rows, seed)
+    rows, left_out["that the model was fitted on"] = rows[~is_reused], int(is_reused.sum())
+    notes = [*flows.notes, *(f"Left out {count:,} rows {why}." for why, count in left_out.items() if count)]
+    if not len(rows):
+        raise InputError(" ".join([f"{flows.source} has no new benign rows.", *notes, "Give other traffic."]))
     moved = before
     if is_from_elsewhere(before, rows):
         moved = replace(before, heads=shared_for_elsewhere(before.heads))
@@ -93,13 +97,23 @@ def calibrate(
     )
 
 
-def _new_benign_rows(model: Model, stream: Iterable[Flows], left_out: Counter[str]) -> Iterator[Flows]:
+def _benign_rows(stream: Iterable[Flows], left_out: Counter[str]) -> Iterator[Flows]:
     for chunk in stream:
         flows = chunk.observed()
         flows = replace(flows, tags=flows.tags.with_columns(pl.col("class").fill_null(flows.benign)))
         harmless = flows.is_class(flows.benign)
-        seen = harmless & model.was_fitted_on(model.encode(flows))
-        left_out.update(
-            {"labelled as attacks": int((~harmless).sum()), "that the model was fitted on": int(seen.sum())}
-        )
-        yield flows.take(harmless & ~seen)
+        left_out["labelled as attacks"] += int((~harmless).sum())
+        yield flows.take(harmless)
+
+
+def _training_rows(model: Model, rows: np.ndarray, seed: int) -> np.ndarray:
+    """The rows to leave out because they come from the training data, where scores are too low.
+
+    New traffic repeats training rows too, and those count. Only the training data itself has far fewer new
+    rows than expected and also holds the rare ones. Its rows are then thinned to the usual share of repeats.
+    """
+    seen, expected = model.was_fitted_on(rows), model.provenance.new_share
+    new = int((~seen).sum())
+    if new >= expected * len(rows) / 2 or (seen & occurs_once(row_keys(rows))).sum() <= new:
+        return np.zeros(len(rows), bool)
+    return seen & (np.random.default_rng(seed).random(len(rows)) >= new * (1 / expected - 1) / seen.sum())

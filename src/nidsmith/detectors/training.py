@@ -24,7 +24,7 @@ from nidsmith.model.thresholds import class_margin
 from nidsmith.phrases import listing
 from nidsmith.table.arrays import with_categories
 from nidsmith.table.flows import Flows, concat
-from nidsmith.table.keys import fingerprint, row_keys
+from nidsmith.table.keys import fingerprint, occurs_once, row_keys
 from nidsmith.table.labelled import require_labelled, require_trainable
 from nidsmith.table.sampling import weighted_sample
 from nidsmith.table.splits import assign_folds
@@ -160,6 +160,7 @@ class ModelBuilder:
         step = (
             f"Left out the heads that did not earn a share of the false alarms on held-out rows: {left_out}."
         )
+        keys = row_keys(self.examples.rows)
         provenance = Provenance(
             self.settings,
             calibration,
@@ -168,6 +169,7 @@ class ModelBuilder:
             self.flows.layout,
             (*self.steps, step) if left_out else self.steps,
             library_versions(),
+            float(occurs_once(keys[labels == 0]).mean()),
         )
         staged = (
             [name for name in self.episodes.classes if name not in self.examples.classes]
@@ -182,7 +184,7 @@ class ModelBuilder:
             self._class_margins(scores[0] - heads[0].threshold, used) + (0.0,) * len(staged),
             Baseline.of(self.examples.take(benign).rows),
             provenance,
-            np.unique(row_keys(self.examples.rows)),
+            np.unique(keys),
             episodes=self.episodes,
         )
 

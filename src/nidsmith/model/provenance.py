@@ -34,7 +34,10 @@ class Calibration(Record):
 
 @dataclass(frozen=True)
 class Provenance(Record):
-    """`rows` counts observed training rows by class. `steps` say what was done besides plain training."""
+    """`rows` counts observed training rows by class. `steps` say what was done besides plain training.
+
+    `new_share` is the share of benign rows that occur just once, and so the chance that a later one is new.
+    """
 
     settings: TrainingSettings
     calibration: Calibration
@@ -43,6 +46,7 @@ class Provenance(Record):
     layout: Layout = field(default_factory=Layout)
     steps: tuple[str, ...] = ()
     versions: dict[str, str] = field(default_factory=dict)
+    new_share: float = 0.2
 
     @property
     def notes(self) -> tuple[str, ...]:

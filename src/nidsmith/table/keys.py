@@ -20,6 +20,11 @@ def row_keys(rows: np.ndarray) -> np.ndarray:
     return keys
 
 
+def occurs_once(keys: np.ndarray) -> np.ndarray:
+    _, kind, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[kind] == 1
+
+
 def fingerprint(rows: np.ndarray) -> str:
     """A digest of the rows in their order, whatever file they were read from."""
     return hashlib.sha256(row_keys(rows).tobytes()).hexdigest()
