@@ -9,7 +9,6 @@ from capture.frames import EPOCH, Packet, framed, pcap
 from polars.testing import assert_frame_equal
 
 import nidsmith
-from nidsmith.monitor import alerts
 
 ENDS = ["time", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"]
 
@@ -22,7 +21,7 @@ def test_a_capture_is_metered_as_the_model_was(sample, profile):
         nidsmith.detect(model, data, all_rows=True) for data in (sample.capture, table)
     )
     assert from_packets.alerts > 50
-    assert_frame_equal(from_packets.table, from_table.table)
+    assert_frame_equal(from_packets.table.drop("community_id"), from_table.table.drop("community_id"))
 
 
 class Pipe(io.BytesIO):
@@ -104,7 +103,7 @@ def test_all_rows_stay_flat_in_json_lines(sample, model, tmp_path):
 
 
 def test_alerts_are_printed_as_a_table_and_json_replaces_it(nidsmith_command, sample, model):
-    status, table, summary = nidsmith_command("detect", model, sample.capture)
+    status, table, summary = nidsmith_command("detect", model, sample.capture, "--alerts")
     result = json.loads(nidsmith_command("detect", model, sample.capture, "--json")[1])
     assert (status, table.splitlines()[0].split()) == (0, [*ENDS, "class", "score", "features"])
     assert len(table.splitlines()) - 1 == result["alerts"]
@@ -113,26 +112,9 @@ def test_alerts_are_printed_as_a_table_and_json_replaces_it(nidsmith_command, sa
 
 def test_text_from_a_log_cannot_steer_the_terminal(nidsmith_command, conn_log, zeek_model, tmp_path):
     (tmp_path / "conn.log").write_text(conn_log.read_text().replace("x\t", "\x1b[2J\t"))
-    printed = nidsmith_command("detect", zeek_model, tmp_path / "conn.log")[1]
+    printed = nidsmith_command("detect", zeek_model, tmp_path / "conn.log", "--alerts")[1]
     assert "\\x1b[2J" in printed
     assert "\x1b" not in printed
-
-
-def test_groups_add_up_to_the_alerts(sample, model, monkeypatch):
-    single = nidsmith.detect(model, sample.capture).table
-    expected = single.group_by(pl.col("src_ip").alias("host"), "class").agg(
-        alerts=pl.len() * 2, score=pl.max("score"), first=pl.min("time"), last=pl.max("time")
-    )
-    groups = nidsmith.detect(model, [sample.capture] * 2, group=True).table
-    assert_frame_equal(groups, expected, check_row_order=False, check_dtypes=False)
-    monkeypatch.setattr(alerts, "MAX_GROUPS", 2)
-    pooled = nidsmith.detect(model, sample.capture, group=True).table
-    assert (pooled["host"].n_unique(), pooled["alerts"].sum()) == (3, single.height)
-
-
-def test_a_live_group_is_repeated_when_its_count_gains_a_digit(sample, model):
-    alert, groups = nidsmith.detect(model, sample.capture).table[0], alerts.Groups()
-    assert [count for _ in range(120) for count in groups.add(alert)["alerts"]] == [1, 10, 100]
 
 
 def test_unlike_traffic_is_reported_as_drift(sample, model):

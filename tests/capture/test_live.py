@@ -100,16 +100,14 @@ def test_following_loses_and_repeats_nothing_across_rotation(zeek_model, log, tm
         assert uids(wait(4)) == [6, 7, 8, 9]
 
 
-@pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])
-def test_a_restarted_follower_appends_unless_the_file_does_not_fit(zeek_model, log, tmp_path, name):
-    path, out = tmp_path / "conn.log", tmp_path / name
-    out.write_text("something else")
-    for line in log[1][:2]:
-        path.write_text(log[0] + line)
-        with running(zeek_model, path, follow=True, out=out) as wait:
+def test_a_followed_capture_is_not_scored_again_after_a_restart(model, tmp_path):
+    path, out = tmp_path / "live.pcap", tmp_path / "rows.csv"
+    later = [packet._replace(time=packet.time + 10**7) for packet in REFUSED]
+    for packets in (REFUSED, REFUSED + later):
+        path.write_bytes(pcap(framed(packets)))
+        with running(model, path, follow=True, out=out) as wait:
             wait(1)
-    assert uids((pl.read_csv if name.endswith("csv") else pl.read_ndjson)(out).to_dicts()) == [1, 2]
-    assert (tmp_path / f"{name}.1").read_text() == "something else"
+    assert pl.read_csv(out)["row"].to_list() == [0, 1]
 
 
 @pytest.mark.parametrize("ending", ["\n", ""])
@@ -144,7 +142,7 @@ def test_a_suricata_log_is_followed_past_other_events(real_data, tmp_path):
 
 
 def test_what_cannot_be_followed_is_refused(nidsmith_command, model, tmp_path):
-    status, _, message = nidsmith_command("detect", model, tmp_path / "absent.log", "--follow")
+    status, _, message = nidsmith_command("detect", model, tmp_path, "--follow")
     assert (status, "Cannot follow" in message) == (2, True)
 
 

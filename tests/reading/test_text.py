@@ -218,10 +218,13 @@ def test_damaged_files_fail_cleanly():
 @pytest.mark.parametrize(("meter", "log"), [("zeek", zeek_log()), ("suricata", EVE_ALERT + EVE_FLOW * 2)])
 @pytest.mark.parametrize("step", [7, 10_000])
 def test_a_growing_log_reads_as_the_file_does(saved, meter, log, step):
-    reader, data = LineReader("log", ReadOptions(), builtin_schema(meter)), log.encode()
+    reader, data = (
+        LineReader("log", ReadOptions(), builtin_schema(meter), tally := ReadingNotes()),
+        log.encode(),
+    )
     batches = [reader.feed(data[at : at + step]) for at in range(0, len(data), step)]
     rows = [row for flows in batches if flows for row in flows.features.rows()]
     assert rows == read_flows(saved(log)).features.rows()
     after = reader.feed(b"broken\n" + data.splitlines(keepends=True)[-2])
     assert len(after) == 1
-    assert "malformed" in after.notes[0]
+    assert tally.left_out_rows["malformed"] == 1

@@ -1,4 +1,4 @@
-"""Ending live input in good order."""
+"""Ending live input in good order, and loading the model again."""
 
 import signal
 import threading
@@ -26,3 +26,17 @@ def stop_on_signal(inputs: Sequence[str], follow: bool = False) -> Iterator[thre
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def reload_on_hangup(stop: threading.Event | None) -> Iterator[threading.Event | None]:
+    """For live input, which has a `stop`: an event that SIGHUP sets."""
+    if stop is None or not hasattr(signal, "SIGHUP"):
+        yield None
+        return
+    reload = threading.Event()
+    earlier = signal.signal(signal.SIGHUP, lambda number, frame: reload.set())
+    try:
+        yield reload
+    finally:
+        signal.signal(signal.SIGHUP, earlier)

@@ -1,8 +1,8 @@
 """Running a model on flow files, captures, pipes and growing logs."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -10,111 +10,227 @@ from typing import Any
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.io.live_output import write_live
-from nidsmith.io.load import Data, ReadOptions, as_items
+from nidsmith.files import PathLike, atomic_writer, refuse_overwrite, require_folder
+from nidsmith.io.following.bookmark import Bookmark, bookmark_beside
+from nidsmith.io.following.follower import Follower, check_followable
+from nidsmith.io.following.output import Encoder, claimed, live_output
+from nidsmith.io.load import Data, Reader, ReadOptions, as_items
 from nidsmith.io.sources import sources_of
-from nidsmith.io.spread import for_each_file
 from nidsmith.io.streams import is_path, is_pipe
 from nidsmith.io.write import check_table_path, write_table
-from nidsmith.model.file import load_model
-from nidsmith.model.model import Model
-from nidsmith.monitor.alerts import Groups, to_eve
-from nidsmith.monitor.scoring import ScoredBatch, Scoring
-from nidsmith.progress import task
+from nidsmith.monitor.allowlist import Allowlist
+from nidsmith.monitor.events import encoder
+from nidsmith.monitor.incidents import Incidents
+from nidsmith.monitor.metrics import write_metrics
+from nidsmith.monitor.scoring import Scoring, Wanted
+from nidsmith.monitor.sensor import Sensor
+from nidsmith.monitor.totals import Overview, Totals
+from nidsmith.pipeline.conversion import model_for
 from nidsmith.records import NOT_IN_JSON
-from nidsmith.report.alerts import counts_section
-from nidsmith.report.document import Document
-from nidsmith.report.result import Result, notes_section
+from nidsmith.report.alerts import hosts_table
+from nidsmith.report.document import Document, Section, Table
+from nidsmith.report.incidents import incident_count, incident_sections
+from nidsmith.report.result import REPORT_FILES, Result, notes_section
 
-LISTED_GROUPS = 20
-MAX_NOTES = 100
+Listener = Callable[[pl.DataFrame], None]
 
 
 @dataclass(frozen=True, repr=False)
 class Detection(Result):
-    """`by_host` has the largest groups of alerts. `table` holds the output, unless it went elsewhere."""
+    """`by_host` has the largest groups of alerts. `table` holds the output, unless it went elsewhere.
+
+    `alerts` leaves out the `silenced` ones. Incidents are gathered only for `group`, `report` or `metrics`.
+    """
 
     rows: int
     alerts: int
+    silenced: int
+    incidents: int | None
     by_class: dict[str, int]
     by_host: list[dict[str, Any]]
+    overview: Overview | None
     path: PathLike | None
     table: pl.DataFrame | None = field(metadata=NOT_IN_JSON)
     notes: tuple[str, ...]
 
+    def summary(self) -> Document:
+        title = f"{self.alerts:,} alerts in {self.rows:,} flows"
+        title += f", and {self.silenced:,} silenced" * bool(self.silenced)
+        title += f": {incident_count(self.overview)}" if self.overview else ""
+        tables = [Table("", ["Class", "Alerts"], list(self.by_class.items()))]
+        tables += [] if self.overview else [hosts_table(self.by_host)]
+        sections = [Section("", [table for table in tables if table.rows]), notes_section(self.notes)]
+        return Document(title, f"Written to {self.path}" if self.path else "", sections=sections)
+
     def document(self) -> Document:
-        return Document(
-            f"{self.alerts:,} alerts in {self.rows:,} flows",
-            f"Written to {self.path}" if self.path else "",
-            sections=[counts_section(self.by_class, self.by_host), notes_section(self.notes)],
-        )
+        summary = self.summary()
+        incidents = incident_sections(self.overview) if self.overview else []
+        return replace(summary, sections=[*incidents, *summary.sections])
 
 
 def detect(
-    model: PathLike | Model,
+    model: Any,
     data: Data,
     out: PathLike | None = None,
     *,
     all_rows: bool = False,
     group: bool = False,
     follow: bool = False,
+    home: str | Sequence[str] = (),
+    ignore: PathLike | Mapping[str, Any] | None = None,
+    format: str | None = None,
+    metrics: PathLike | None = None,
+    report: PathLike | None = None,
+    bookmark: PathLike | None = None,
     schema: PathLike | None = None,
     encoding: str | None = None,
     scheduler: str | None = None,
-    on_rows: Callable[[pl.DataFrame], None] | None = None,
+    on_rows: Listener | None = None,
     on_note: Callable[[str], None] | None = None,
     stop: Event | None = None,
+    reload: Event | None = None,
 ) -> Detection:
-    """Score flows in input order, and give the alerts, `all_rows`, or each `group` of a host and a class.
+    """Score flows in input order, and give the alerts, `all_rows`, or with `group` the incidents.
 
     Output goes to `out` and to `on_rows` in batches, and memory then does not depend on the input's size.
     Pipes and, with `follow`, growing files are live: each batch is written at once, until they end or `stop`
-    is set. A live group is written when it first appears and again whenever its count gains a digit.
-    Live output never replaces an earlier file: `follow` appends to it, and a pipe renames it.
+    is set. Setting `reload` opens the output and loads the model again. Live output never replaces an earlier
+    file: `follow` goes on from its `bookmark`, by default beside `out`, and a pipe renames the file.
     """
     items = as_items(data)
     live = follow or any(map(is_pipe, items))
-    _check_choices(items, all_rows and group, follow and scheduler is not None)
-    if follow and out is None and on_rows is None:
-        raise InputError("Following never ends, so alerts cannot be kept in memory. Give out or on_rows.")
-    refuse_overwrite(out, [model, schema, *items])
+    if follow:
+        check_followable(items, encoding)
+        bookmark = bookmark or (out and bookmark_beside(out))
+    _refuse_if(
+        (not items, "No input was given. Name a capture, a flow file or a folder."),
+        (all_rows and group, "--all writes every row and --group one for each incident. Choose one."),
+        (
+            all_rows and format,
+            "--format shapes alerts and incidents, and --all writes flat rows. Choose one.",
+        ),
+        (live and scheduler, "--scheduler needs files that the workers can open, not a pipe or --follow."),
+        (bookmark and not follow, "--bookmark keeps the place of --follow. Add that, or leave it out."),
+        (
+            follow and not (out or on_rows),
+            "Following never ends, so alerts cannot be kept. Give out or on_rows.",
+        ),
+    )
+    _check_outputs([out, metrics, bookmark], report, [model, schema, ignore, *items])
+    encode = _encoder_for(out, format, all_rows)
+
+    options = ReadOptions(schema=schema and str(Path(schema).absolute()), encoding=encoding)
+    loaded, notes = model_for(model, data, options)
+    is_explained = encode is not None or (out is None and (on_rows is not None or not all_rows))
+    has_incidents = group or metrics is not None or report is not None
+    scoring = Scoring(
+        loaded,
+        Wanted(not group, all_rows, is_explained and not group, has_incidents, report is not None),
+        options,
+        [home] if isinstance(home, str) else home,
+        None if ignore is None else Allowlist(ignore, loaded.verdict_names[1:]),
+    )
+    totals = Totals(Incidents(live) if has_incidents else None, on_note)
+    for note in (*notes, *(scoring.allowlist.notes if scoring.allowlist else ())):
+        totals.note(note)
+    kept: list[pl.DataFrame] = []
+    listener = kept.append if out is None and on_rows is None else _unless_empty(on_rows)
+    with ExitStack() as stack:
+        stack.enter_context(claimed(out, live))
+        if live:
+            marks = stack.enter_context(closing(Bookmark(bookmark)))
+            output = stack.enter_context(live_output(out, marks, follow, totals.note, encode))
+            stop, model_file = stop or Event(), model if is_path(model) else None
+            reader = Reader(*scoring.reading, stop=stop)
+            follower = Follower(items, reader, marks, out, totals.note) if follow else None
+            sensor = Sensor(
+                scoring,
+                totals,
+                reader.tally,
+                marks,
+                follower,
+                output,
+                listener,
+                group,
+                metrics,
+                model_file,
+                reload or Event(),
+            )
+            sensor.run(follower.flows(stop) if follower else reader.read_with_pauses(items))
+        else:
+            batches = scoring.of_files(_split_folders(items) if scheduler else items, scheduler)
+            _write(out, _heard(listener, totals.rows_of(batches, group)), encode)
+            if metrics is not None:
+                write_metrics(metrics, totals)
+
+    overview = totals.overview() if has_incidents else None
+    result = Detection(
+        totals.flows,
+        totals.by_class.total(),
+        totals.silenced,
+        overview.incidents if overview else None,
+        dict(sorted(totals.by_class.items())),
+        totals.by_host(),
+        overview,
+        out,
+        pl.concat(kept or [pl.DataFrame()], how="diagonal_relaxed")
+        if out is None and on_rows is None
+        else None,
+        totals.all_notes(),
+    )
+    if report is not None:
+        result.write_report(report)
+    return result
+
+
+def _refuse_if(*faults: tuple[object, str]) -> None:
+    for is_present, message in faults:
+        if is_present:
+            raise InputError(message)
+
+
+def _check_outputs(files: list[PathLike | None], report: PathLike | None, inputs: list[Any]) -> None:
+    outputs = [file for file in files if file is not None]
+    if report is not None:
+        require_folder(report)
+        outputs += [Path(report, name) for name in REPORT_FILES]
+    if len({Path(file).resolve() for file in outputs}) < len(outputs):
+        raise InputError("Two of --out, --metrics, --bookmark and --report name one file. Give each its own.")
+    for file in outputs:
+        refuse_overwrite(file, inputs)
+
+
+def _encoder_for(out: PathLike | None, format: str | None, all_rows: bool) -> Encoder | None:
+    """None for CSV, Parquet and flat JSON Lines."""
+    suffix = Path(out).suffix.lower() if out is not None else ""
+    if format is not None:
+        if suffix in (".csv", ".parquet"):
+            raise InputError(f"--format writes JSON Lines, which {out} is not. End its name in .jsonl.")
+        return encoder(format)
     if out is not None:
         check_table_path(out)
-    is_eve = out is not None and Path(out).suffix.lower() == ".jsonl" and not (all_rows or group)
-    # Explaining an alert costs several times as much as scoring it, so bulk tables go without.
-    explain = not group and (is_eve or (out is None and (on_rows is not None or not all_rows)))
-    options = ReadOptions(schema=schema and str(Path(schema).absolute()), encoding=encoding)
-    scoring = Scoring(load_model(model), options, all_rows, explain, (stop or Event()) if live else None)
-    if follow:
-        batches = scoring.of_growing(items)
-    else:
-        batches = for_each_file(scoring.of_input, _split_folders(items) if scheduler else items, scheduler)
-    totals, table = _Totals(on_note), None
-    frames = totals.counted(batches, group, live)
-    frames = _passed_to(on_rows, frames) if on_rows else frames
-    frames = map(to_eve, frames) if is_eve else frames
-    if out is not None and live and Path(out).suffix.lower() != ".parquet":
-        write_live(out, frames, follow, totals.note)
-    elif out is not None:
+    return encoder("eve") if suffix == ".jsonl" and not all_rows else None
+
+
+def _unless_empty(listener: Listener | None) -> Listener:
+    return lambda rows: listener(rows) if listener and rows.height else None
+
+
+def _heard(listener: Listener, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        listener(frame)
+        yield frame
+
+
+def _write(out: PathLike | None, frames: Iterator[pl.DataFrame], encode: Encoder | None) -> None:
+    if out is None:
+        for _ in frames:
+            pass
+    elif encode is None:
         write_table(out, frames)
-    elif on_rows is None:
-        table = pl.concat(list(frames) or [pl.DataFrame()], how="diagonal_relaxed")
-    for _ in frames:
-        pass
-    by_host = totals.groups.table().drop_nulls("host").head(LISTED_GROUPS)
-    listed = by_host.with_columns(pl.col("first", "last").dt.to_string("%FT%TZ")).to_dicts()
-    by_class = dict(sorted(totals.by_class.items()))
-    return Detection(totals.flows, totals.by_class.total(), by_class, listed, out, table, tuple(totals.notes))
-
-
-def _check_choices(items: list[Any], all_and_group: bool, follow_on_cluster: bool) -> None:
-    if not items:
-        raise InputError("No input was given. Name a capture, a flow file or a folder.")
-    if all_and_group:
-        raise InputError("--all writes every row and --group one for each host and class. Choose one.")
-    if follow_on_cluster:
-        raise InputError("--follow runs on this machine only. Leave out --scheduler.")
+    else:
+        with atomic_writer(out) as file:
+            file.writelines(map(encode, frames))
 
 
 def _split_folders(items: list[Any]) -> list[Any]:
@@ -126,43 +242,3 @@ def _split_folders(items: list[Any]) -> list[Any]:
         )
         split += names if names and all(Path(name).is_file() for name in names) else [item]
     return split
-
-
-class _Totals:
-    def __init__(self, on_note: Callable[[str], None] | None) -> None:
-        self.flows, self.by_class, self.groups = 0, Counter[str](), Groups()
-        self.notes: dict[str, None] = {}
-        self._on_note = on_note
-
-    def counted(self, batches: Iterable[ScoredBatch], group: bool, live: bool) -> Iterator[pl.DataFrame]:
-        with task("Scoring flows") as advance:
-            for batch in batches:
-                table = batch.table.with_columns(batch.table["row"] + self.flows)
-                if not group:
-                    yield table
-                alerts = table.filter(table["alert"])
-                grown = self.groups.add(alerts)
-                if group and live:
-                    yield grown
-                self.flows += batch.flows
-                self.by_class.update(dict(alerts["class"].value_counts().iter_rows()))
-                for note in batch.notes:
-                    self.note(note)
-                advance(batch.flows)
-        if group and not live:
-            yield self.groups.table()
-
-    def note(self, note: str) -> None:
-        if self._on_note and note not in self.notes:
-            self._on_note(note)
-        if len(self.notes) < MAX_NOTES:
-            self.notes[note] = None
-
-
-def _passed_to(
-    listener: Callable[[pl.DataFrame], None], frames: Iterable[pl.DataFrame]
-) -> Iterator[pl.DataFrame]:
-    for frame in frames:
-        if frame.height:
-            listener(frame)
-        yield frame

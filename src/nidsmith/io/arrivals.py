@@ -4,13 +4,11 @@ import io
 import os
 import queue
 import threading
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 TICK_SECONDS = 0.004
-POLL_SECONDS = 0.02
 READ_BYTES = 1 << 20
 BATCH_BYTES = 8 << 20
 _WAITING_READS = 64
@@ -61,7 +59,7 @@ def _pump(stream: BinaryIO, reads: "queue.Queue[bytes | OSError]", abandoned: th
 
 
 def from_growing_file(path: Path, stop: threading.Event) -> Iterator[Iterator[bytes]]:
-    """The chunks of each file that takes the name `path` in turn, from its start, until `stop` is set."""
+    """The chunks of each file that takes the name `path` in turn, from its start. It never waits."""
     while not stop.is_set():
         with path.open("rb", buffering=0) as file:
             yield _until_rotated(path, file, stop)
@@ -82,8 +80,6 @@ def _until_rotated(path: Path, file: io.FileIO, stop: threading.Event) -> Iterat
         if stopping or (replaced and not chunk):
             return
         if not chunk:
-            # Not stop.wait, whose lock a signal handler that sets the event would wait for.
-            time.sleep(POLL_SECONDS)
             yield b""
 
 

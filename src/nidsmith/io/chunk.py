@@ -52,6 +52,8 @@ class ReadingNotes:
     lenient: bool = False
     counts: Counter[str] = field(default_factory=Counter)
     firsts: dict[str, str] = field(default_factory=dict)
+    # By reason. Taking the notes does not reset it.
+    left_out_rows: Counter[str] = field(default_factory=Counter)
 
     def count(self, what: str, number: int, first: str) -> None:
         self.counts[what] += number
@@ -59,6 +61,7 @@ class ReadingNotes:
 
     def left_out(self, reason: str, number: int, first: str) -> None:
         self.count(f"Left out {{rows}}: {reason}", number, first)
+        self.left_out_rows[reason] += number
 
     def malformed(self, where: str, fault: str, remedy: str, number: int = 1) -> None:
         if not self.lenient:
@@ -68,13 +71,15 @@ class ReadingNotes:
     def add(self, other: "ReadingNotes") -> None:
         for what, number in other.counts.items():
             self.count(what, number, other.firsts[what])
+        self.left_out_rows += other.left_out_rows
+
+    def sentence(self, what: str) -> str:
+        rows = f"{self.counts[what]:,} row" + "s" * (self.counts[what] != 1)
+        return f"{what.replace('{rows}', rows)} (first at {self.firsts[what]})."
 
     def take_notes(self) -> tuple[str, ...]:
         """Sentences on all that was counted since the last call."""
-        notes = tuple(
-            f"{what.replace('{rows}', f'{n:,} row' + 's' * (n != 1))} (first at {self.firsts[what]})."
-            for what, n in self.counts.items()
-        )
+        notes = tuple(map(self.sentence, self.counts))
         self.counts.clear()
         self.firsts.clear()
         return notes

@@ -83,10 +83,14 @@ class Reader:
     ) -> None:
         self._options, self._like, self._meter, self._stop = options, like, meter, stop
         self._wanted = describe_for_model(options, like) if like else None
-        self._tally, self._tables = ReadingNotes(), list[Source]()
+        self.tally, self._tables = ReadingNotes(), list[Source]()
         self._days_lead = cache(lambda heading, whole: days_lead_in(self._tables, options, heading, whole))
 
     def read(self, data: Data) -> Iterator[Flows]:
+        return (flows for flows in self.read_with_pauses(data) if flows is not None)
+
+    def read_with_pauses(self, data: Data) -> Iterator[Flows | None]:
+        """None says that a live pipe is idle."""
         skipped: list[str] = []
         sources = [source for item in as_items(data) for source in sources_of(item, skipped)]
         if not sources:
@@ -97,7 +101,11 @@ class Reader:
         self._tables = [source for source in sources if source.kind == "table"]
         last, rows, told, classes = None, 0, set[str](), set[str]()
         with task("Reading rows") as advance:
-            for last in self._parts(sources):
+            for part in self._parts(sources):
+                if part is None:
+                    yield None
+                    continue
+                last = part
                 self._wanted = self._wanted or Description(last.schema, None, last.source)
                 if self._like is None:
                     _count_classes(last, classes)
@@ -106,7 +114,7 @@ class Reader:
                     told.update(last.notes)
                 rows += len(last)
                 advance(len(last))
-        notes = self._tally.take_notes()
+        notes = self.tally.take_notes()
         if skipped:
             notes += (
                 f"Skipped {len(skipped):,} files that are empty or no flow tables, such as {skipped[0]}.",
@@ -131,18 +139,22 @@ class Reader:
         if starts_capture(unpacked_start(head)):
             yield from read_capture_stream(name, chunks, self._options, self._schema, self._meter, live)
         elif live and self._like and not head.startswith(NOT_TEXT):
-            lines = LineReader(name, self._options, self._like)
+            lines = self.line_reader(name)
             yield from map(lines.feed, chunks)
             yield lines.finish()
         else:
             yield from self._table(table_in(name, as_stream(chunks)))
+
+    def line_reader(self, name: str) -> LineReader:
+        assert self._like is not None
+        return LineReader(name, self._options, self._like, self.tally)
 
     @property
     def _schema(self) -> Schema | None:
         """What a capture is metered as, if that is settled."""
         return self._wanted.schema if self._wanted and self._wanted.schema.meter != CONNECTION_METER else None
 
-    def _parts(self, sources: list[Source]) -> Iterator[Flows]:
+    def _parts(self, sources: list[Source]) -> Iterator[Flows | None]:
         for kind, group in groupby(sources, lambda source: source.kind):
             if kind == "capture":
                 paths = [source.item for source in group]
@@ -151,7 +163,7 @@ class Reader:
                 yield from (conformed(source.item, self._wanted, self._options) for source in group)
             else:
                 parts = chain.from_iterable(map(self._table if kind == "table" else self._stream, group))
-                yield from (flows for flows in paired(parts) if flows is not None)
+                yield from paired(parts)
 
     def _stream(self, source: Source) -> Iterator[Flows | None]:
         stop, found = self._stop if self._like and is_pipe(source.item) else None, False
@@ -171,9 +183,9 @@ class Reader:
             if self._like is None and wanted.layout and not wanted.layout.benign:
                 wanted = replace(wanted, layout=replace(wanted.layout, benign=converter.layout.benign))
             self._wanted = wanted
-            chunks = table.chunks(converter.wanted, converter.numeric, self._tally)
+            chunks = table.chunks(converter.wanted, converter.numeric, self.tally)
             for chunk in chain([next(chunks, None) or Chunk.empty(converter.wanted, source.name)], chunks):
-                flows = converter.convert(chunk, self._tally)
+                flows = converter.convert(chunk, self.tally)
                 yield replace(flows, notes=(*wanted.notes, *converter.notes))
 
 

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike
 from nidsmith.records import Record, parse, read_settings
-from nidsmith.table.addresses import address_numbers, span
+from nidsmith.table.addresses import address_numbers, within
 from nidsmith.table.endpoints import ENDPOINTS, PROTOCOLS
 from nidsmith.table.flows import Flows
 
@@ -24,6 +24,9 @@ MAX_RULES = 10_000
 def _whole_day(end: object) -> object:
     """An end without a time of day includes that day."""
     return f"{end}T23:59:59.999999" if re.fullmatch(r"\d{4}-\d\d-\d\d", str(end)) else end
+
+
+LastMoment = Annotated[datetime, BeforeValidator(_whole_day)]
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Rule(Record):
     ports: int | tuple[int, ...] | None = None
     protocol: str | int | None = None
     start: datetime | None = None
-    end: Annotated[datetime, BeforeValidator(_whole_day)] | None = None
+    end: LastMoment | None = None
 
     def __post_init__(self) -> None:
         if not self.label.strip():
@@ -47,13 +50,13 @@ class Rule(Record):
             raise InputError("a list is empty. Fill it, or leave its key out to match any value")
         if any(not 1 < time.year < 9999 and time.utcoffset() for time in (self.start, self.end) if time):
             raise InputError("a time with a zone must lie between the years 2 and 9998")
-        if self.start and self.end and _in_utc(self.start) > _in_utc(self.end):
+        if self.start and self.end and in_utc(self.start) > in_utc(self.end):
             raise InputError(f"the start {self.start} is after the end {self.end}")
         if isinstance(self.protocol, str) and self.protocol.lower() not in PROTOCOLS:
             raise InputError(f"protocol {self.protocol!r}: give a number or one of {', '.join(PROTOCOLS)}")
-        if wrong := [port for port in _several(self.ports) if not 0 <= port <= 65535]:
+        if wrong := [port for port in several(self.ports) if not 0 <= port <= 65535]:
             raise InputError(f"the port {wrong[0]} is not between 0 and 65535")
-        for network in (*_several(self.source), *_several(self.destination)):
+        for network in (*several(self.source), *several(self.destination)):
             ip_network(network, strict=False)
 
     @property
@@ -72,14 +75,15 @@ class Rule(Record):
         if self.protocol is not None:
             tests.append(pl.col("protocol") == PROTOCOLS.get(str(self.protocol).lower(), self.protocol))
         if self.start:
-            tests.append(pl.col("time") >= _in_utc(self.start))
+            tests.append(pl.col("time") >= in_utc(self.start))
         if self.end:
-            tests.append(pl.col("time") <= _in_utc(self.end))
+            tests.append(pl.col("time") <= in_utc(self.end))
         return pl.all_horizontal(tests).fill_null(False)
 
     def _between(self, client: str, server: str) -> pl.Expr:
-        tests = [within(f"{client}_ip", self.source), within(f"{server}_ip", self.destination)]
-        ports = _several(self.ports)
+        sides = {client: self.source, server: self.destination}
+        tests = [within(f"{side}_ip", several(networks)) for side, networks in sides.items() if networks]
+        ports = several(self.ports)
         return pl.all_horizontal(*tests, pl.col(f"{server}_port").is_in(ports) if ports else True)
 
 
@@ -106,10 +110,15 @@ class Rules(Record):
         return comparable(flows).with_columns(self._first_match)["rule"]
 
 
-def comparable(flows: Flows) -> pl.DataFrame:
-    """The time and all ENDPOINTS, with addresses as numbers."""
+def ends_of(flows: Flows) -> pl.DataFrame:
+    """The time and all ENDPOINTS, null where the flows lack them."""
     known = flows.tags.select("time").hstack(flows.endpoints)
-    ends = pl.concat([ENDPOINTS.to_frame(), known], how="diagonal_relaxed")
+    return pl.concat([ENDPOINTS.to_frame(), known], how="diagonal_relaxed")
+
+
+def comparable(flows: Flows) -> pl.DataFrame:
+    """`ends_of`, with addresses as numbers."""
+    ends = ends_of(flows)
     return ends.with_columns(address_numbers(ends[name]) for name in ("src_ip", "dst_ip"))
 
 
@@ -119,20 +128,9 @@ def read_rules(rules: PathLike | Mapping[str, Any]) -> Rules:
     return parse(Rules, read_settings(rules), rules)
 
 
-def _several(value: Any) -> tuple[Any, ...]:
+def several(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else () if value is None else (value,)
 
 
-def _in_utc(time: datetime) -> datetime:
+def in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
-
-
-def within(column: str, networks: str | tuple[str, ...] | None) -> pl.Expr:
-    spans = [span(ip_network(network, strict=False)) for network in _several(networks)]
-    if not spans:
-        return pl.lit(True)
-    hosts = pl.Series([low for low, high in spans if low == high], dtype=pl.UInt128)
-    ranges = ([pl.lit(end, pl.UInt128) for end in ends] for ends in spans if ends[0] < ends[1])
-    return pl.any_horizontal(
-        pl.col(column).is_in(hosts.implode()), *(pl.col(column).is_between(low, high) for low, high in ranges)
-    )

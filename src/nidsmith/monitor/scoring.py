@@ -1,100 +1,231 @@
-"""Scoring one input, batch by batch. This is the part of `detect` that a cluster's workers run."""
+"""Scoring flows, batch by batch."""
 
-import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from datetime import timedelta
-from threading import Event
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nidsmith.io.following import follow_flows
-from nidsmith.io.load import stream_flows
+from nidsmith.errors import InputError
+from nidsmith.features.connection import ANSWERED, has_view, view_features
+from nidsmith.features.context import Context
+from nidsmith.features.derived import has_context, measured_part
+from nidsmith.features.events import EVENT
+from nidsmith.features.home import Home
+from nidsmith.features.memory import Memory
+from nidsmith.io.load import Reader
 from nidsmith.io.options import ReadOptions
-from nidsmith.io.spread import one_ahead
-from nidsmith.model.drift import DriftMonitor
+from nidsmith.io.spread import for_each_file, one_ahead
 from nidsmith.model.explain import driving_features
-from nidsmith.model.model import Model
+from nidsmith.model.model import Model, Verdicts
 from nidsmith.monitor.alerts import explanations, scored_rows
+from nidsmith.monitor.allowlist import Allowlist
+from nidsmith.monitor.drift import DriftMonitor
+from nidsmith.monitor.incidents import FACTS
+from nidsmith.monitor.mistakes import mistakes_in
+from nidsmith.monitor.rules import comparable
+from nidsmith.monitor.severity import IS_PROBE, severity
+from nidsmith.phrases import listing
+from nidsmith.schema.schema import CONNECTION_METER, Schema
 from nidsmith.table.flows import Flows
 
-_DRIFT_CHECK_SECONDS = 1.0
-# Short flows close first, so the first minutes of any live input look like drift.
-_SETTLING_TIME = timedelta(minutes=15)
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a batch is to give. Each costs time, and `explanations` several times as much as the scoring."""
+
+    alerts: bool = False
+    all_rows: bool = False
+    explanations: bool = False
+    incidents: bool = False
+    mistakes: bool = False
 
 
 @dataclass(frozen=True)
 class ScoredBatch:
-    """`table` has the wanted rows out of a batch of `flows`."""
+    """`table` has the wanted rows out of `flows`. Rows count from the batch's start.
 
-    flows: int
-    table: pl.DataFrame
-    notes: tuple[str, ...]
+    `alerts` has their class, score, time and source, and for incidents all FACTS. Times are those of all
+    the flows, in microseconds.
+    """
+
+    flows: int = 0
+    table: pl.DataFrame | None = None
+    alerts: pl.DataFrame = field(default_factory=FACTS.to_frame)
+    mistakes: pl.DataFrame | None = None
+    drift: float | None = None
+    notes: tuple[str, ...] = ()
+    silenced: int = 0
+    unjudged: int = 0
+    first_start: int | None = None
+    last_start: int | None = None
+    last_end: int | None = None
+    skipped: Counter[str] = field(default_factory=Counter)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scoring:
-    """With `stop`, pipes are read live. `explain` adds the features that drove each alert."""
+    """One model on one stream."""
 
     model: Model
-    options: ReadOptions
-    all_rows: bool
-    explain: bool
-    stop: Event | None = None
+    wanted: Wanted
+    options: ReadOptions = field(default_factory=ReadOptions)
+    home: Sequence[str] = ()
+    allowlist: Allowlist | None = None
 
-    def of_input(self, item: Any) -> Iterator[ScoredBatch]:
-        stream = stream_flows(item, self._remembering, self.model.schema, stop=self.stop)
-        return self._score(stream if self.stop else one_ahead(stream))
-
-    def of_growing(self, items: list[Any]) -> Iterator[ScoredBatch]:
-        return self._score(follow_flows(items, self._remembering, self.model.schema, self.stop or Event()))
+    def __post_init__(self) -> None:
+        self.context = Context() if has_context(self.model.schema) else None
+        self._home = Home(tuple(self.home))
+        self._drift = DriftMonitor(self.model)
 
     @property
-    def _remembering(self) -> ReadOptions:
-        return replace(self.options, remembered=self.model.provenance.layout)
+    def reading(self) -> tuple[ReadOptions, Schema]:
+        """How to read flows for `score`."""
+        remembering = replace(self.options, remembered=self.model.provenance.layout)
+        return remembering, measured_part(self.model.schema)
 
-    def _score(self, stream: Iterable[Flows]) -> Iterator[ScoredBatch]:
-        model, monitor = self.model, DriftMonitor(self.model.baseline, self.model.schema.names)
-        if self.stop:
-            self._warm_up()
-        last, watch = None, _DriftWatch(monitor)
-        for flows in stream:
-            rows = model.encode(flows)
-            verdicts = model.judge(rows)
-            monitor.update(rows, verdicts.alert)
-            table = scored_rows(model, flows, verdicts)
-            if self.explain:
-                table = table.with_columns(explanations(model, rows, verdicts))
-            notes = flows.notes + (watch.news(flows) if self.stop else ())
-            last = flows.source, table.clear()
-            yield ScoredBatch(len(flows), table if self.all_rows else table.filter(verdicts.alert), notes)
-        if last and not watch.has_told:
-            yield ScoredBatch(0, last[1], tuple(f"{last[0]}: {note}" for note in monitor.drift().notes))
+    def of_files(self, items: Sequence[Any], scheduler: str | None) -> Iterator[ScoredBatch]:
+        """The context has to see all flows in order, so with one a cluster's workers only read."""
+        if self.context is None:
+            # Evidence, severity and rules read columns that the model may not.
+            options = replace(self.options, needed=None if self._wants_facts else self.model.features_read)
+            return for_each_file(replace(self, options=options)._read_and_score, items, scheduler)
+        return self.of_flows(for_each_file(partial(_read, *self.reading), items, scheduler))
 
-    def _warm_up(self) -> None:
+    def of_flows(self, stream: Iterable[Flows | ScoredBatch]) -> Iterator[ScoredBatch]:
+        for part in stream:
+            yield self.score(part) if isinstance(part, Flows) else part
+        yield ScoredBatch(drift=self._drift.level, notes=self.last_notes())
+
+    def last_notes(self) -> tuple[str, ...]:
+        return self._drift.finish()
+
+    def with_model(self, model: Model) -> "Scoring":
+        """For the rest of the same stream, which is being read for the present model."""
+        changed = replace(self, model=model)
+        was, now = (scoring.reading[1] for scoring in (self, changed))
+        if was.meter != now.meter or not (now.meter == CONNECTION_METER or set(now.names) <= set(was.names)):
+            raise InputError("The new model reads other columns, so it takes a restart.")
+        changed.context = changed.context and (self.context or changed.context)
+        if model.provenance == self.model.provenance:
+            changed._drift = self._drift
+        return changed
+
+    def score(self, flows: Flows) -> ScoredBatch:
+        model, wanted = self.model, self.wanted
+        prepared = model.prepare(flows, self.context)
+        rows = model.encode(prepared)
+        verdicts = model.judge(rows)
+        notes = flows.notes + self._drift.update(rows, verdicts.alert, flows.tags["time"])
+        alerting = flows.take(verdicts.alert)
+        alerts = self._with_facts(alerting, self._verdicts(verdicts, np.flatnonzero(verdicts.alert)))
+        silenced = alerts["row"].clear()
+        if self.allowlist and alerts.height and (mask := self.allowlist.silences(alerts)).any():
+            silenced, alerts = alerts["row"].filter(mask), alerts.filter(~mask)
+            alerting = alerting.take(~mask.to_numpy())
+        places, table, mistakes = alerts["row"].to_numpy(), None, None
+        if wanted.all_rows or wanted.mistakes:
+            is_silenced = pl.col("row").is_in(silenced.implode())
+            judged = self._verdicts(verdicts, np.arange(len(flows)))
+            judged = judged.with_columns(pl.col("alert") & ~is_silenced)
+            mistakes = mistakes_in(flows, judged) if wanted.mistakes else None
+        if wanted.all_rows:
+            table = scored_rows(flows, judged)
+            table = table.with_columns(silenced=is_silenced) if self.allowlist else table
+        elif wanted.alerts:
+            table = scored_rows(alerting, alerts.select("row", "alert", "class", "score"))
+        if table is not None and wanted.explanations:
+            levels = alerts.select(severity(pl.lit(1))).to_series()
+            for added in (levels, explanations(model, rows[places], verdicts.head[places])):
+                spread = added.clear(len(table)).scatter(places, added) if wanted.all_rows else added
+                table = table.with_columns(spread)
+        starts = flows.tags["time"].to_physical()
+        ends = flows.endpoints.get_column("end", default=flows.tags["time"]).to_physical()
+        alerts = alerts.with_columns(time=alerting.tags["time"], src_ip=_address(alerting, "src_ip"))
+        if wanted.incidents:
+            alerts = alerts.with_columns(
+                dst_ip=_address(alerting, "dst_ip"),
+                clock=starts.cum_max().forward_fill().gather(places),
+                values=self._strongest_values(alerts, prepared, rows, verdicts),
+            ).select(FACTS.names())
+        times: Any = {"first_start": starts.min(), "last_start": starts.max(), "last_end": ends.max()}
+        counts: Any = {"silenced": len(silenced), "unjudged": int(model.unjudged(rows).sum())}
+        drift = self._drift.level
+        return ScoredBatch(len(flows), table, alerts, mistakes, drift, notes, **counts, **times)
+
+    @property
+    def _wants_facts(self) -> bool:
+        return bool(self.allowlist or self.wanted.explanations or self.wanted.incidents)
+
+    def _read_and_score(self, items: Sequence[Any]) -> Iterator[ScoredBatch]:
+        return replace(self).of_flows(_read(*self.reading, items))
+
+    def warm_up(self) -> None:
         """Load the compiled code now, so that the first alert does not wait for it."""
         rows = np.zeros((2, len(self.model.schema.names)), np.float32)
         self.model.judge(rows)
+        if self.context:
+            events = np.zeros(0, EVENT)
+            (self.model.memory or Memory.empty()).recall(events, self.context.update(events))
         for head in range(len(self.model.heads)):
             driving_features(self.model, rows, np.full(len(rows), head))
 
+    def _verdicts(self, verdicts: Verdicts, places: np.ndarray) -> pl.DataFrame:
+        margins = verdicts.margin[places]
+        names = pl.Series(self.model.verdict_names).gather(verdicts.labels[places])
+        return pl.DataFrame(
+            {"row": places, "alert": margins > 0, "class": names, "score": self.model.scores(margins)}
+        )
 
-class _DriftWatch:
-    """Tells of drift in live input once, as soon as there is enough traffic to judge by."""
+    def _with_facts(self, alerting: Flows, alerts: pl.DataFrame) -> pl.DataFrame:
+        """With what rules and severity go by, if either is needed. Addresses are then numbers."""
+        if not self._wants_facts:
+            return alerts
+        amounts = {name: pl.lit(None, FACTS[name]) for name in ("sent", "received", "failed")}
+        if alerts.height and has_view(alerting.schema):
+            view = view_features(alerting)
+            amounts = {
+                "sent": pl.lit(view["conn_sent_bytes"].cast(pl.Float64)),
+                "received": pl.lit(view["conn_reply_bytes"].cast(pl.Float64)),
+                "failed": pl.lit(view["conn_outcome"] != ANSWERED),
+            }
+        sides = self._home.with_sides(comparable(alerting))
+        return alerts.hstack(sides).with_columns(**amounts).with_columns(probe=IS_PROBE)
 
-    def __init__(self, monitor: DriftMonitor) -> None:
-        self.has_told = False
-        self._monitor, self._checked = monitor, time.monotonic()
-        self._start: Any = None
+    def _strongest_values(
+        self, alerts: pl.DataFrame, flows: Flows, rows: np.ndarray, verdicts: Verdicts
+    ) -> pl.Series:
+        """Where there are no addresses: the features behind each class's highest score, with values."""
+        values = pl.Series("values", [], pl.String).clear(alerts.height)
+        if "src_ip" in flows.endpoints or not alerts.height:
+            return values
+        best = (
+            alerts.with_row_index()
+            .group_by("class")
+            .agg(pl.col("index", "row").get(pl.col("score").arg_max()))
+        )
+        places = best["row"].to_numpy()
+        names = driving_features(self.model, rows[places], verdicts.head[places])
+        cells = flows.features[places].rows(named=True)
+        texts = [
+            listing(f"{name} = {_shown(row[name])}" for name in own)
+            for row, own in zip(cells, names, strict=True)
+        ]
+        return values.scatter(best["index"], texts)
 
-    def news(self, flows: Flows) -> tuple[str, ...]:
-        latest: Any = flows.tags["time"].max()
-        self._start = self._start or latest
-        is_early = latest is not None and latest - self._start < _SETTLING_TIME
-        if self.has_told or is_early or time.monotonic() - self._checked < _DRIFT_CHECK_SECONDS:
-            return ()
-        notes, self._checked = self._monitor.drift().notes, time.monotonic()
-        self.has_told = bool(notes)
-        return notes
+
+def _read(options: ReadOptions, like: Schema, items: Sequence[Any]) -> Iterator[Flows | ScoredBatch]:
+    reader = Reader(options, like)
+    yield from one_ahead(reader.read(items))
+    yield ScoredBatch(skipped=reader.tally.left_out_rows)
+
+
+def _address(flows: Flows, name: str) -> pl.Series | pl.Expr:
+    return flows.endpoints.get_column(name, default=pl.lit(None, pl.String))
+
+
+def _shown(value: object) -> str:
+    return f"{value:,.6g}" if isinstance(value, float) else "nothing" if value is None else str(value)

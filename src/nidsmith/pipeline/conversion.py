@@ -11,7 +11,7 @@ import numpy as np
 from nidsmith.errors import InputError
 from nidsmith.io.load import Data, ReadOptions, as_items, stream_flows
 from nidsmith.io.streams import is_pipe
-from nidsmith.model.drift import Baseline
+from nidsmith.model.baseline import Baseline
 from nidsmith.model.file import load_model
 from nidsmith.model.model import Head, Model
 from nidsmith.model.own.conversion import NO_TREES, STRAY_SHARE, ClassTrees, InMemory

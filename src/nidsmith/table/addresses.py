@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from ipaddress import IPv4Network, IPv6Network
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from socket import AF_INET6, inet_ntop, inet_pton
 
 import numpy as np
@@ -41,9 +41,19 @@ def address_keys(addresses: pl.Series) -> np.ndarray:
     numbers = address_numbers(addresses)
     if numbers.null_count() > addresses.null_count():
         numbers = _mended(numbers, addresses, numbers.is_null(), _digest)
-    numbers, half = numbers.fill_null(0), pl.Series([1 << 64], dtype=pl.UInt128)
-    high, low = (part.cast(pl.UInt64).to_numpy() for part in (numbers // half, numbers % half))
+    return number_keys(numbers)
+
+
+def number_keys(numbers: pl.Series) -> np.ndarray:
+    """`address_keys` for addresses as numbers."""
+    high, low = halves(numbers.fill_null(0))
     return mixed(mixed(high) ^ low)
+
+
+def halves(numbers: pl.Series) -> list[np.ndarray]:
+    """The high and the low 64 bits."""
+    half = pl.Series([1 << 64], dtype=pl.UInt128)
+    return [part.cast(pl.UInt64).to_numpy() for part in (numbers // half, numbers % half)]
 
 
 def mixed(keys: np.ndarray) -> np.ndarray:
@@ -57,6 +67,16 @@ def span(network: IPv4Network | IPv6Network) -> tuple[int, int]:
     """The numbers of the first and the last address."""
     offset = _MAPPED if network.version == 4 else 0
     return int(network.network_address) + offset, int(network.broadcast_address) + offset
+
+
+def within(column: str, networks: Iterable[str]) -> pl.Expr:
+    """Whether a column of `address_numbers` holds one of these addresses, or lies in one of these ranges."""
+    spans = [span(ip_network(network, strict=False)) for network in networks]
+    hosts = pl.Series([low for low, high in spans if low == high], dtype=pl.UInt128)
+    ranges = ([pl.lit(end, pl.UInt128) for end in ends] for ends in spans if ends[0] < ends[1])
+    return pl.any_horizontal(
+        pl.col(column).is_in(hosts.implode()), *(pl.col(column).is_between(low, high) for low, high in ranges)
+    )
 
 
 def _mended(values: pl.Series, texts: pl.Series, mask: pl.Series, read: Callable[[str], object]) -> pl.Series:
