@@ -9,7 +9,7 @@ import nidsmith
 from benchmarks.harness import CIC_SUBSET, DATA, scratch
 from nidsmith.detectors.training import NOVELTY, ModelBuilder
 from nidsmith.model.settings import TrainingSettings
-from nidsmith.robustness.audit import audit_model, audit_target
+from nidsmith.robustness.audit import audit_models, audit_targets
 from nidsmith.robustness.hardening.hardening import hardened_model
 from nidsmith.robustness.target import ModelTarget
 from nidsmith.schema.threat_files import load_threat_model
@@ -65,8 +65,8 @@ def corrected():
         train, test = flows.take(folds != fold), flows.take(folds == fold)
         builder = ModelBuilder.of(train, TrainingSettings(false_alarms=0.004)).with_detector()
         model = hardened_model(builder.with_heads(NOVELTY), threat, 0)
-        before, after = (audit_model(each, test, threat, 0, train) for each in (builder.finish(), model))
-        searched = audit_target(ModelTarget(model), model.schema, test, threat, 0, train)
+        before, after = audit_models([builder.finish(), model], test, threat, 0, train)
+        [searched] = audit_targets([ModelTarget(model)], model.schema, test, threat, 0, train)
         figures["false alarms before"].append(before.false_alarm_rate.value)
         figures["false alarms after"].append(after.false_alarm_rate.value)
         for name, found in after.per_class.items():

@@ -156,3 +156,35 @@ def test_the_clean_rate_of_a_sampled_table_is_that_of_evaluate():
     sample = sample_stream([replace(flows, tags=flows.tags.with_columns(attacks))], 0, attack_rows=200)
     found = nidsmith.evaluate(model, sample).scores.metrics.detection_rate.value
     assert 0.85 < found < 0.95 and nidsmith.audit(model, sample).overall.clean == pytest.approx(found)
+
+
+def test_a_model_keeps_its_threat_model_and_each_proved_figure_says_what_it_assumes(hardened, tmp_path):
+    nidsmith.save_model(hardened.model, tmp_path / "m.nids")
+    result = nidsmith.audit(tmp_path / "m.nids", lab_table(2))
+    assert result.threat_model == THREAT
+    assert result.assumption == "Assumed fixed: reply and service. Splitting a flow is outside the proof."
+    assert all(result.assumption in " ".join(repr(each).split()) for each in (result, hardened))
+    older = nidsmith.audit(replace(hardened.model, threat_model=None), lab_table(2))
+    assert any("too old" in note for note in older.notes)
+
+
+def test_a_guard_that_cannot_withstand_an_owner_still_holds_on_any_port():
+    """Every beacon uses port 8080, and each of many tools has its own narrow range of replies."""
+    random, attack = np.random.default_rng(0), np.repeat([False, True], [4000, 600])
+    tool = random.integers(1, 7, len(attack))
+    table = pl.DataFrame(
+        {
+            "dst_port": np.where(attack, 8080, random.choice([53, 80, 443], len(attack))),
+            "sent": random.integers(100, 900, len(attack)),
+            "reply": np.where(attack, 10_000 * tool + random.integers(5, size=len(attack)), 0),
+            "label": np.where(attack, "Beacon", "benign"),
+        }
+    ).with_columns(pl.col("reply") + ~attack * random.integers(80_000, size=len(attack)))
+    owner = Allowance(free=("dst_port",), grow={"reply": np.inf}, shrink={"reply": np.inf}, roles=("owner",))
+    threat = ThreatModel(allow=(Allowance(grow={"sent": "100%"}), owner))
+    plain = nidsmith.train(table, false_alarms=0.01).model
+    result = nidsmith.harden(plain, table, threat_model=threat)
+    moved = table.filter(attack).with_columns(dst_port=443)
+    assert nidsmith.detect(plain, moved).alerts < 0.5 * len(moved)
+    assert nidsmith.detect(result.model, moved).alerts > 0.95 * len(moved)
+    assert (result.after.per_class["Beacon"].role, result.after.overall.proved) == ("owner", 0)

@@ -12,6 +12,7 @@ from nidsmith.model.model import Head
 from nidsmith.model.settings import TrainingSettings
 from nidsmith.model.tree_import import Tree, assemble
 from nidsmith.robustness.perturbations import PerturbationSet
+from nidsmith.robustness.proof.boxes import Boxes
 from nidsmith.robustness.proof.interval_arithmetic import ON_RANGES, Range
 from nidsmith.robustness.proof.proof import prove
 from nidsmith.schema.feature import Feature
@@ -33,7 +34,7 @@ SCHEMA = Schema(
         Feature("rate", low=0),
         Feature("peak", "count", low=0, high=3),
     ),
-    (Relation("rate", "=", "bytes / time"), Relation("peak", "<=", "bytes")),
+    (Relation("rate", "=", "bytes / time", declared=True), Relation("peak", "<=", "bytes", declared=True)),
 )
 GROW = {"bytes": 2.0, "time": "100%", "large": 3.0}
 THREAT = ThreatModel(allow=(Allowance(free=("window", "peak"), grow=GROW, shrink={"time": 1.0}),))
@@ -92,8 +93,8 @@ def test_brute_force_breaks_no_proof_and_splitting_proves_most_of_what_holds(bla
         heads = tuple(Head("", "guard", random_trees(random, 1 + (seed + k) % 2), -0.3 * k) for k in range(2))
         model, rows = replace(blank, heads=heads[: 1 + seed % 3]), random_rows(random)
         holds = np.array([(model.margins(every_change(row)) > 0).all() for row in rows])
-        room = PerturbationSet.of(SCHEMA, THREAT, "flood", rows)
-        at_once, by_splitting = prove(model, room), prove(model, room, 200)
+        boxes = Boxes.around(PerturbationSet.of(SCHEMA, THREAT, "flood", rows))
+        at_once, by_splitting = prove(model, boxes), prove(model, boxes, 200)
         assert not (by_splitting & ~holds).any()
         assert not (at_once & ~by_splitting).any()
         holding, coarse, fine = holding + holds.sum(), coarse + at_once.sum(), fine + by_splitting.sum()
@@ -104,10 +105,10 @@ def test_brute_force_breaks_no_proof_and_splitting_proves_most_of_what_holds(bla
 def test_a_stricter_threshold_voids_the_proof(blank):
     constant = assemble([Tree(*map(np.array, ([-1], [-1], [0], [0.0], [False], [[1.0]])))])
     model = replace(blank, heads=(Head("", "main", constant, 0.5),))
-    room = PerturbationSet.of(SCHEMA, THREAT, "flood", random_rows(np.random.default_rng(0)))
-    assert prove(model, room).all()
-    assert not prove(replace(model, heads=(Head("", "main", constant, 1.0),)), room).any()
-    assert not prove(replace(model, class_margins=(0.6,)), room).any()
+    boxes = Boxes.around(PerturbationSet.of(SCHEMA, THREAT, "flood", random_rows(np.random.default_rng(0))))
+    assert prove(model, boxes).all()
+    assert not prove(replace(model, heads=(Head("", "main", constant, 1.0),)), boxes).any()
+    assert not prove(replace(model, class_margins=(0.6,)), boxes).any()
 
 
 VALUES = st.lists(

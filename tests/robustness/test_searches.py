@@ -44,7 +44,7 @@ class Rule(Target):
         return (rows[:, 1] > 300) | (rows[:, 2] > 0)
 
 
-def new_trial(threat=THREAT, donors=200):
+def new_state(threat=THREAT, donors=200):
     random, target = np.random.default_rng(0), Rule()
     size = random.integers(10, 100, ROWS + donors)
     attack = np.arange(len(size)) < ROWS
@@ -54,46 +54,48 @@ def new_trial(threat=THREAT, donors=200):
     return SearchState(target, PerturbationSet.of(SCHEMA, threat, "any", rows[attack]), np.arange(ROWS), pool)
 
 
-def searched(search, trial):
-    search(trial, np.random.default_rng(5))
-    return trial
+def searched(search, state):
+    search(state, np.random.default_rng(5))
+    return state
 
 
 @every_search
 def test_it_evades_where_that_is_possible_and_nowhere_else(search):
-    trial = searched(search, new_trial())
-    assert not trial.evaded[:10].any()
-    assert trial.evaded[10:].all()
-    assert trial.room.allows(trial.best).all()
-    assert (trial.target.alerts(trial.best, trial.sources) != trial.evaded).all()
-    assert trial.queries.sum() == trial.target.asked - ROWS
+    state = searched(search, new_state())
+    assert not state.evaded[:10].any()
+    assert state.evaded[10:].all()
+    assert state.allowed.allows(state.best).all()
+    assert (state.target.alerts(state.best, state.sources) != state.evaded).all()
+    assert state.queries.sum() == state.target.asked - ROWS
 
 
 @every_search
 def test_the_same_seed_gives_the_same_rows(search):
-    np.testing.assert_array_equal(searched(search, new_trial()).best, searched(search, new_trial()).best)
+    np.testing.assert_array_equal(searched(search, new_state()).best, searched(search, new_state()).best)
 
 
 @every_search
 def test_it_copes_with_nothing_to_change_or_to_borrow(search):
-    assert not searched(search, new_trial(ThreatModel())).queries.any()
-    trial = searched(search, new_trial(donors=0))
-    assert trial.room.allows(trial.best).all()
+    assert not searched(search, new_state(ThreatModel())).queries.any()
+    state = searched(search, new_state(donors=0))
+    assert state.allowed.allows(state.best).all()
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -7.3, 1e300])
 def test_the_driver_keeps_any_proposal_within_the_threat_model(value):
-    trial = new_trial()
-    trial.ask(np.arange(ROWS), np.full((ROWS, 2), value))
-    size, window, peer, half = trial.best.T
-    assert ((trial.room.rows[:, 0] <= size) & (size <= 2 * trial.room.rows[:, 0]) & (half == size / 2)).all()
+    state = new_state()
+    state.ask(np.arange(ROWS), np.full((ROWS, 2), value))
+    size, window, peer, half = state.best.T
+    assert (
+        (state.allowed.rows[:, 0] <= size) & (size <= 2 * state.allowed.rows[:, 0]) & (half == size / 2)
+    ).all()
     assert np.isin(window, [0, 900]).all()
-    assert (peer == trial.room.rows[:, 2]).all()
+    assert (peer == state.allowed.rows[:, 2]).all()
 
 
 def test_trimming_leaves_only_the_change_that_matters():
-    trial = new_trial()
-    trial.ask(np.arange(ROWS), np.tile([1e3, 0], (ROWS, 1)))
-    rows, needed = trim(trial)
+    state = new_state()
+    state.ask(np.arange(ROWS), np.tile([1e3, 0], (ROWS, 1)))
+    needed = trim(state, np.flatnonzero(state.evaded))
     assert (needed == [False, True]).all()
-    np.testing.assert_array_equal(rows[:, [0, 2, 3]], trial.room.rows[10:, [0, 2, 3]])
+    np.testing.assert_array_equal(state.best[10:, [0, 2, 3]], state.allowed.rows[10:, [0, 2, 3]])

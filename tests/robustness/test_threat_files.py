@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -6,22 +7,46 @@ from tables import toy_flows
 from nidsmith.errors import InputError
 from nidsmith.records import read_settings
 from nidsmith.schema import builtin
+from nidsmith.schema.assumed_threat import ASSUMED
 from nidsmith.schema.builtin import builtin_schema
-from nidsmith.schema.threat_files import ASSUMED, load_threat_model, write_threat_model
+from nidsmith.schema.threat import Allowance, ThreatModel
+from nidsmith.schema.threat_files import load_threat_model, write_threat_model
 
 METERS = sorted(path.stem for path in (Path(builtin.__file__).parent / "meters").glob("*.toml"))
 NSL_KDD = builtin_schema("nsl-kdd")
 
 
-@pytest.mark.parametrize("meter", METERS)
-def test_every_meter_has_a_threat_model_that_leaves_the_peer_alone(meter):
+@pytest.mark.parametrize("meter", [meter for meter in METERS if meter not in ("nsl-kdd", "context")])
+def test_every_meter_has_a_threat_model_in_which_only_a_client_keeps_its_port(meter):
     schema = builtin_schema(meter)
-    threat = load_threat_model(None, schema)
-    movable = threat.movable("DoS", schema)
-    peers = {"bwd_packets", "bwd_bytes", "bwd_init_window", "resp_bytes", "out_bytes", "dbytes", "dst_bytes"}
+    threat, ports = load_threat_model(None, schema), {"dst_port", "conn_port"}
     assert threat.name != ASSUMED
-    assert movable
-    assert not movable & {*peers, "bytes_toclient", "dst_port"}
+    assert threat.fixed
+    assert not threat.movable("DoS", schema) & ports
+    assert all(threat.movable(attack, schema) & ports for attack in ("Scan", "Beacon", "never heard of"))
+
+
+@pytest.mark.parametrize("meter", ["zeek", "connection", "unknown"])
+@pytest.mark.parametrize("own", [False, True])
+def test_context_is_free_unless_a_file_names_it(meter, own):
+    measured, context = (
+        toy_flows().schema if meter == "unknown" else builtin_schema(meter),
+        builtin_schema("context"),
+    )
+    schema = replace(measured, features=measured.features + context.features)
+    given = ThreatModel(allow=(Allowance(shrink={"channel_flows_1d": "50%"}),)) if own else None
+    free = {name for entry in load_threat_model(given, schema).allowances_of("DoS") for name in entry.free}
+    assert set(context.names) - free == ({"channel_flows_1d"} if own else set())
+
+
+def test_a_file_may_give_roles(tmp_path):
+    schema = builtin_schema("zeek")
+    write_threat_model(
+        replace(load_threat_model(None, schema), roles={"mystery": "client"}), tmp_path / "t.toml"
+    )
+    threat = load_threat_model(tmp_path / "t.toml", schema)
+    assert "dst_port" not in threat.movable("Mystery", schema)
+    assert threat.allow == load_threat_model(None, schema).allow
 
 
 @pytest.mark.parametrize(
@@ -42,10 +67,10 @@ def test_nsl_kdd_follows_the_idsgan_table(attack, columns):
 
 
 def test_a_table_with_part_of_a_meter_keeps_what_applies():
-    schema = builtin_schema("cic2017").select(["duration", "bytes_per_s", "fwd_length_max", "bwd_bytes"])
+    schema = builtin_schema("cic2017").select(["duration", "bytes_per_s", "fwd_bytes", "dst_port"])
     threat = load_threat_model(None, schema)
-    assert threat.movable("DoS", schema) == {"duration", "bytes_per_s", "fwd_length_max"}
-    assert threat.allow[0].grow["fwd_length_max"] == float("inf")
+    assert threat.movable("DoS", schema) == {"duration", "bytes_per_s", "fwd_bytes"}
+    assert [entry.grow["fwd_bytes"] for entry in threat.allow[:2]] == ["max(fwd_bytes, 1460)", "inf"]
 
 
 def test_an_assumption_can_be_written_and_read_back(tmp_path):
@@ -68,6 +93,8 @@ def test_an_assumption_can_be_written_and_read_back(tmp_path):
         ('[[allow]]\ngrow = { hot = "open(1)" }', "cannot read the formula"),
         ("[[allow]]\ngrow = { service = 1 }", "category"),
         ('[[allow]]\nfrozen = ["hot"]', "unknown key"),
+        ('[[allow]]\nfree = ["hot"]\nroles = ["spy"]', "scanner"),
+        ('one_hot = [["land", "hot"]]\n[[allow]]\nfree = ["land"]', "0s and 1s"),
         ("", "lets no feature"),
     ],
 )

@@ -27,11 +27,12 @@ from nidsmith.report.robustness import (
     robustness_sections,
     searches_section,
 )
-from nidsmith.robustness.audit import audit_model, audit_target
+from nidsmith.robustness.audit import audit_models, audit_targets
 from nidsmith.robustness.findings import Audit
 from nidsmith.robustness.foreign import ForeignTarget, dtypes_of
+from nidsmith.schema.assumed_threat import ASSUMED
 from nidsmith.schema.threat import ThreatModel
-from nidsmith.schema.threat_files import ASSUMED, load_threat_model, write_threat_model
+from nidsmith.schema.threat_files import load_threat_model, write_threat_model
 from nidsmith.table.flows import Flows
 
 
@@ -72,7 +73,8 @@ def audit(
 
     `model` is a saved model, a Model, or any object with `predict`, which is given the columns that it was
     fitted on. Only trees have a proof; see `convert`. `threat_model` is a file or a built-in name, by
-    default the meter's own. The searches borrow from the benign rows of `data`, so it should have some.
+    default the one that the model was hardened for, or else the meter's own. The searches borrow from the
+    benign rows of `data`, so it should have some.
     """
     refuse_overwrite(save_rows, [model, reading.get("schema"), threat_model, *as_items(data)])
     if save_rows is not None:
@@ -80,16 +82,21 @@ def audit(
     options = ReadOptions(**reading)
     if is_ours(model):
         own = load_model(model)
-        threat = load_threat_model(threat_model, own.schema)
+        threat = load_threat_model(threat_model or own.threat_model, own.schema)
         flows = read_like(own.schema, own.provenance.layout, data, options, seed)
-        found = audit_model(own, flows, threat, seed)
+        [found] = audit_models([own], flows, threat, seed)
         notes = seen_rows_notes(own, flows)
+        if not (threat_model or own.threat_model) and any(head.role == "guard" for head in own.heads):
+            notes.append(
+                "This model's file is too old to hold the threat model that it was hardened for, so today's "
+                "default was used. Pass the other with --threat-model, or harden the model again."
+            )
     else:
         flows = read_for_training(data, options, seed).with_own_categories()
         threat = load_threat_model(threat_model, flows.schema)
         target = ForeignTarget(model, flows, dtypes_of(data))
         provable, notes = as_trees(model, flows, dtypes_of(data))
-        found = audit_target(target, flows.schema, flows, threat, seed, provable=provable)
+        [found] = audit_targets([target], flows.schema, flows, threat, seed, models=[provable])
     notes += threat_model_notes(threat, flows, save_rows or model)
     if save_rows is not None:
         write_table(save_rows, to_input_frame(found.evasive))
@@ -108,8 +115,14 @@ def threat_model_notes(threat_model: ThreatModel, flows: Flows, beside: object) 
     if threat_model.name != ASSUMED:
         named = {name.casefold() for entry in threat_model.allow for name in entry.classes}
         unnamed = [c for c in flows.class_counts() if c != flows.benign and c.casefold() not in named]
-        note = f"The threat model does not name {listing(unnamed)}, so all its allowances apply."
-        return [note] if named and unnamed else []
+        if named and unnamed:
+            return [f"The threat model does not name {listing(unnamed)}, so all its allowances apply."]
+        unknown = [name for name in unnamed if threat_model.role_of(name) is None]
+        note = (
+            f"The name does not tell the role of {listing(unknown)}, so each row gets the widest role that "
+            "fits it. To say which it is, add a [roles] table to a threat-model file."
+        )
+        return [note] if threat_model.has_roles and unknown else []
     if not isinstance(beside, str | os.PathLike):
         return [
             "The threat model is an assumption. To edit it, write it with "

@@ -24,7 +24,7 @@ from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.document import Document, Section, Text
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.robustness import detection_section, evasion_answer, proof_answer, robustness_sections
-from nidsmith.robustness.audit import audit_model
+from nidsmith.robustness.audit import audit_models
 from nidsmith.robustness.findings import Audit
 from nidsmith.robustness.hardening.hardening import hardened_model
 from nidsmith.schema.threat import ThreatModel
@@ -76,7 +76,8 @@ def harden(
 
     A fifth of `data` is held out, and both models are audited on it. Thresholds need benign rows that a head
     never saw: so if `data` is the model's training data, its detector is fitted again, and otherwise kept.
-    Guards from an earlier hardening are replaced. A classifier of your own counts as fitted on `data`.
+    Guards from an earlier hardening are replaced, and its threat model is the default. A classifier of your
+    own counts as fitted on `data`.
     """
     refuse_overwrite(out, [model, reading.get("schema"), threat_model, *as_items(data)])
     given = load_model(model) if is_ours(model) else convert(model, data, **reading)
@@ -84,7 +85,7 @@ def harden(
     settings = replace(
         given.provenance.settings, false_alarms=budget, seed=seed, without_heads=as_names(without_heads)
     )
-    threat = load_threat_model(threat_model, given.schema)
+    threat = load_threat_model(threat_model or given.threat_model, given.schema)
     flows = require_trainable(
         read_like(given.schema, given.provenance.layout, data, ReadOptions(**reading), seed)
     )
@@ -102,7 +103,7 @@ def harden(
         hardened = replace(hardened, fitted_keys=fitted_keys, class_margins=given.class_margins)
     # A model that was fitted on the test rows would hide its false alarms, so its refitted twin stands in.
     plain = builder.finish() if seen_rows_notes(given, parts.test) else given
-    before, after = (audit_model(each, parts.test, threat, seed, parts.train) for each in (plain, hardened))
+    before, after = audit_models([plain, hardened], parts.test, threat, seed, parts.train)
     if out is not None:
         save_model(hardened, out)
     notes = [*flows.notes, parts.description, *after.notes, *hardened.provenance.notes]

@@ -28,7 +28,7 @@ from nidsmith.pipeline.result import Run, Sources
 from nidsmith.pipeline.training import start_model
 from nidsmith.report.advice import next_steps
 from nidsmith.report.result import REPORT_FILES
-from nidsmith.robustness.audit import audit_model
+from nidsmith.robustness.audit import audit_models
 from nidsmith.robustness.findings import Audit
 from nidsmith.robustness.hardening.hardening import hardened_model
 from nidsmith.schema.threat import ThreatModel
@@ -89,7 +89,7 @@ def run(
         )
     options = ReadOptions(**reading)
     flows = require_trainable(read_for_training(data, options, seed))
-    threat = load_threat_model(threat_model, flows.schema)
+    load_threat_model(threat_model, flows.schema)  # So that a bad file fails before the training.
     parts = _divide(flows, test, split, options, seed)
     check = HealthCheck()
     check.add(flows)
@@ -97,11 +97,14 @@ def run(
     builder, augmentation = start_model(parts.train, settings, augment, amount)
     parts = replace(parts, train=builder.flows)
     notes = [*parts.train.notes, *parts.test.notes]
+    threat = load_threat_model(threat_model, builder.examples.schema)
     plain, hardened = _finish(builder, threat)
 
     audits: list[Audit | None] = [None, None]
     if len(hardened.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
-        audits = [audit_model(model, parts.test, threat, seed, parts.train) for model in (plain, hardened)]
+        audits = [
+            *audit_models([plain, hardened], parts.test, hardened.threat_model or threat, seed, parts.train)
+        ]
     with progress.task("Writing the report"):
         scores, leaks = score_flows(hardened, parts.test, benign_share), find_leaks(parts.train)
         model_path, test_rows = Path(out, MODEL_FILE), hardened.encode(parts.test)

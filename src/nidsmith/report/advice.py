@@ -9,7 +9,7 @@ from nidsmith.phrases import listing
 from nidsmith.report.robustness import exposed_classes
 from nidsmith.report.scores import weak_classes
 from nidsmith.robustness.findings import Audit
-from nidsmith.schema.threat_files import ASSUMED
+from nidsmith.schema.assumed_threat import ASSUMED
 
 _NOTABLE_OVERLAP = 0.1
 

@@ -53,8 +53,8 @@ def proof_answer(audit: Audit) -> Answer:
     return Answer(
         question,
         f"{percent(audit.overall.proved)} of these attack rows raise an alert under every change that the "
-        f"threat model '{audit.threat_model.name}' allows ({by_class}), {_at_false_alarms(audit)}. The proof "
-        "covers these rows, that threat model and the saved threshold only.",
+        f"threat model '{audit.threat_model.name}' allows ({by_class}), {_at_false_alarms(audit)}. "
+        f"{audit.assumption} It covers these rows and the saved thresholds only.",
         f"{percent(audit.overall.proved)} of attack flows",
     )
 
@@ -76,7 +76,8 @@ def detection_table(audit: Audit, title: str = "") -> Table:
         title,
         ["Class", "Rows", "Clean", "Survived", "Proved", "Called normal", "Evasion increase"],
         [*(row(*entry) for entry in audit.per_class.items()), row("All", audit.overall)],
-        f"Shares that raise any alert. False alarms: {percent_with_interval(audit.false_alarm_rate)}.",
+        f"Shares that raise any alert. False alarms: {percent_with_interval(audit.false_alarm_rate)}."
+        + ("" if audit.overall.proved is None else f" {audit.assumption}"),
     )
 
 
@@ -152,15 +153,18 @@ def budget_section(before: Audit, after: Audit | None = None) -> Section:
 
 
 def proof_section(audit: Audit) -> Section:
-    groups: dict[tuple[str, ...], list[str]] = {}
+    groups: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    no_role = "unknown" if audit.threat_model.has_roles else "any"
     for name, found in audit.per_class.items():
-        groups.setdefault(found.frozen, []).append(name)
-    rows = [[", ".join(names), ", ".join(frozen) or "none"] for frozen, names in groups.items()]
+        groups.setdefault((found.role or no_role, found.frozen), []).append(name)
+    rows = [[", ".join(names), role, ", ".join(frozen) or "none"] for (role, frozen), names in groups.items()]
     note = (
         "An attacker who can change one of these, or exceed the allowed amounts, is outside the threat "
         "model, and no figure here applies. A new threshold voids the figures too."
     )
-    return Section("What the figures rest on", [Table("", ["Classes", "Frozen features"], rows, note)])
+    return Section(
+        "What the figures rest on", [Table("", ["Classes", "Role", "Frozen features"], rows, note)]
+    )
 
 
 def robustness_sections(before: Audit, after: Audit | None = None) -> list[Section]:

@@ -1,5 +1,6 @@
 """How much of each attack class a detector still finds when the attacker changes its rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,10 @@ from nidsmith.errors import InputError
 from nidsmith.evaluation.confidence import weighted_proportion
 from nidsmith.executors import open_executor
 from nidsmith.model.model import Model
-from nidsmith.robustness.class_audit import Auditor
+from nidsmith.phrases import listing
 from nidsmith.robustness.findings import Audit, ClassFindings, RobustRecall
+from nidsmith.robustness.measuring import AttackSample, measure
+from nidsmith.robustness.one_hot import with_one_hot
 from nidsmith.robustness.perturbations import differs
 from nidsmith.robustness.proof.proof import provable_heads
 from nidsmith.robustness.searches.state import Donors
@@ -29,86 +32,116 @@ _RELATIONS_THAT_HALVE = 40
 _FEWEST_ROWS = 100
 _DONOR_ROWS = 4000
 _BATCH = 100_000
+_NAMED_FEATURES = 5
 
 
-def audit_model(
-    model: Model, flows: Flows, threat_model: ThreatModel, seed: int, donors: Flows | None = None
-) -> Audit:
-    """Prove and search on the attack rows of `flows`. The attacker knows the benign rows of `donors`."""
-    provable = model if provable_heads(model) else None
-    audit = audit_target(ModelTarget(model), model.schema, flows, threat_model, seed, donors, provable)
-    return replace(audit, thresholds={head.name: head.threshold for head in model.heads})
+def audit_models(
+    models: Sequence[Model], flows: Flows, threat_model: ThreatModel, seed: int, donors: Flows | None = None
+) -> list[Audit]:
+    """Prove and search on the same attack rows of `flows`, for models with one schema.
+
+    The attacker knows the benign rows of `donors`.
+    """
+    targets = [ModelTarget(model) for model in models]
+    audits = audit_targets(targets, models[0].schema, flows, threat_model, seed, donors, models)
+    return [
+        replace(audit, thresholds={head.name: head.threshold for head in model.heads})
+        for audit, model in zip(audits, models, strict=True)
+    ]
 
 
-def audit_target(
-    target: Target,
+def audit_targets(
+    targets: Sequence[Target],
     schema: Schema,
     flows: Flows,
     threat_model: ThreatModel,
     seed: int,
     donors: Flows | None = None,
-    provable: Model | None = None,
-) -> Audit:
-    """Large classes are sampled, so time and memory are bounded, apart from one pass over all rows."""
+    models: Sequence[Model | None] = (),
+) -> list[Audit]:
+    """Large classes are sampled, so time and memory are bounded, apart from one pass over all rows.
+
+    Only targets whose `models` are given have a proof.
+    """
     flows = require_labelled(flows)
-    random, donors = np.random.default_rng(seed), donors or flows
+    random, donors, weights = np.random.default_rng(seed), donors or flows, weights_of(flows)
     members = {name: _observed(flows, name) for name in flows.class_counts() if name != flows.benign}
     members = {name: indices for name, indices in members.items() if len(indices)}
     if not members:
         raise InputError(
             f"{flows.source} has no attack rows, only {flows.benign!r}. An audit changes attack rows."
         )
-    weights = weights_of(flows)
-
-    def alerts(indices: np.ndarray) -> np.ndarray:
-        batches = np.split(indices, range(_BATCH, len(indices), _BATCH))
-        found = [target.alerts(flows.take(part).to_array(schema), part) for part in batches if len(part)]
-        return np.concatenate([np.zeros(0, bool), *found])
-
-    room = int(_ROWS / (1 + len(schema.relations) / _RELATIONS_THAT_HALVE))
-    most = max(equal_share(map(len, members.values()), room), _FEWEST_ROWS)
-    sources, stands_for = {}, {}
-    for name, indices in members.items():
-        # Sampled apart, rows with and without an alert give the clean rate of the whole class exactly.
-        strata = alerts(indices).astype(int)
-        caps = np.ceil(np.bincount(strata) * most / len(strata)).astype(int)
-        kept, stands_for[name] = weighted_sample(strata, caps, random.random(len(strata)), weights[indices])
-        sources[name] = indices[kept]
-    rows = {name: flows.take(indices).to_array(schema) for name, indices in sources.items()}
+    alerts = _alerts(targets, schema, flows)
+    total = int(_ROWS / (1 + len(schema.relations) / _RELATIONS_THAT_HALVE))
+    most = max(equal_share(map(len, members.values()), total), _FEWEST_ROWS)
+    drawn = [
+        _draw(indices, alerts[:, indices], weights[indices], most, random) for indices in members.values()
+    ]
+    sources, stands_for = map(np.concatenate, zip(*drawn, strict=True))
+    labels = np.repeat(np.arange(len(drawn)), [len(indices) for indices, _ in drawn])
     known = random.permutation(_observed(donors, donors.benign))[:_DONOR_ROWS]
-    pool = Donors.among(target, donors.take(known).to_array(schema), known, np.concatenate([*rows.values()]))
-    auditor = Auditor(target, provable, schema, threat_model, pool)
+    rows, known_rows = flows.take(sources).to_array(schema), donors.take(known).to_array(schema)
+    threat_model = with_one_hot(threat_model, schema, np.concatenate([rows, known_rows]))
+    sample = AttackSample(schema, threat_model, tuple(members), labels, rows, sources, stands_for)
+    sampled = [name for name in members if len(members[name]) > most]
+    benign, provable = _observed(flows, flows.benign), dict(enumerate(models))
 
-    per_class, evasive = {}, []
-    with open_executor() as threads, progress.task("Auditing", len(members)) as advance:
-        jobs = [
-            threads.submit(auditor.audit, name, rows[name], sources[name], stands_for[name], stream)
-            for name, stream in zip(members, random.spawn(len(members)), strict=True)
-        ]
-        for name, job in zip(members, jobs, strict=True):
-            per_class[name], *changed = job.result()
-            evasive.append(changed)
-            advance(1)
-
-    benign = _observed(flows, flows.benign)
-    notes = []
-    if sampled := [name for name in members if len(members[name]) > most]:
-        notes.append(f"Audited a random {most:,} rows of each larger class: {', '.join(sampled)}.")
-    if not len(pool.rows):
-        notes.append(
-            "No benign row passes, so only the guided search ran. Add benign rows for a stronger audit."
+    def audit(number: int, stream: np.random.Generator) -> Audit:
+        target, model = targets[number], provable.get(number)
+        pool = Donors.among(target, known_rows, known, rows)
+        model = model if model and provable_heads(model) else None
+        per_class, changed, indices = measure(sample, target, model, pool, stream)
+        notes = [f"Audited a random {most:,} rows of each larger class: {', '.join(sampled)}."] * bool(
+            sampled
         )
-    changed_rows, indices = map(np.concatenate, zip(*evasive, strict=True))
-    return Audit(
-        threat_model,
-        seed,
-        {},
-        weighted_proportion(alerts(benign), weights[benign]),
-        _overall(list(per_class.values())),
-        per_class,
-        tuple(notes),
-        _with_changes(flows.take(np.sort(indices)), schema, changed_rows[np.argsort(indices)]),
-    )
+        if not len(pool.rows):
+            notes.append(
+                "No benign row passes, so only the guided search ran. Add benign rows for a stronger audit."
+            )
+        advance(1)
+        return Audit(
+            threat_model,
+            _assumption(threat_model, per_class),
+            seed,
+            {},
+            weighted_proportion(alerts[number, benign], weights[benign]),
+            _overall(list(per_class.values())),
+            per_class,
+            tuple(notes),
+            _with_changes(flows.take(np.sort(indices)), schema, changed[np.argsort(indices)]),
+        )
+
+    with open_executor() as threads, progress.task("Auditing", len(targets)) as advance:
+        return list(threads.map(audit, range(len(targets)), random.spawn(len(targets))))
+
+
+def _alerts(targets: Sequence[Target], schema: Schema, flows: Flows) -> np.ndarray:
+    """Targets by rows."""
+    found = np.zeros((len(targets), len(flows)), bool)
+    for part in np.array_split(np.arange(len(flows)), -(-len(flows) // _BATCH)):
+        rows = flows.take(part).to_array(schema)
+        found[:, part] = [target.alerts(rows, part) for target in targets]
+    return found
+
+
+def _draw(
+    indices: np.ndarray, alerts: np.ndarray, weights: np.ndarray, most: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sampled apart, rows with and without an alert give the clean rate of the whole class exactly."""
+    strata = 2 ** np.arange(len(alerts)) @ alerts
+    caps = np.ceil(np.bincount(strata) * most / len(strata)).astype(int)
+    kept, stands_for = weighted_sample(strata, caps, random.random(len(strata)), weights)
+    return indices[kept], stands_for
+
+
+def _assumption(threat_model: ThreatModel, per_class: dict[str, ClassFindings]) -> str:
+    frozen = list(dict.fromkeys(name for found in per_class.values() for name in found.frozen))
+    always = [name for name in frozen if all(name in found.frozen for found in per_class.values())]
+    parts = [listing(always, _NAMED_FEATURES)] * bool(always)
+    if sometimes := [name for name in frozen if name not in always]:
+        parts.append(f"for some classes {listing(sometimes, _NAMED_FEATURES)}")
+    fixed = threat_model.fixed or "; ".join(parts) or "no feature"
+    return f"Assumed fixed: {fixed}. Splitting a flow is outside the proof."
 
 
 def _observed(flows: Flows, name: str) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from nidsmith.evaluation.confidence import Estimate
 from nidsmith.records import NOT_IN_JSON
+from nidsmith.schema.roles import AttackerRole
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.table.flows import Flows
 
@@ -25,7 +26,7 @@ class RobustRecall:
 
 @dataclass(frozen=True)
 class ClassFindings(RobustRecall):
-    """`available_rows` exceeds `rows` if a sample was audited.
+    """`available_rows` exceeds `rows` if a sample was audited. `role` is None if it is unknown or unused.
 
     `named_clean` and `named_evaded` are the shares given their own class, before and after the searches.
     The `by_` tables give detection after each search, within a share of the threat model's amounts, with at
@@ -33,6 +34,7 @@ class ClassFindings(RobustRecall):
     rows that need each feature.
     """
 
+    role: AttackerRole | None
     available_rows: int
     named_clean: float | None
     named_evaded: float | None
@@ -47,13 +49,14 @@ class ClassFindings(RobustRecall):
 
 @dataclass(frozen=True)
 class Audit:
-    """`thresholds` are those of the model's heads: the proof holds for them alone.
+    """`thresholds` are those of the model's heads: the proof holds for them and its `assumption` alone.
 
     `overall` weighs each class by its available rows. `evasive` holds the rows that raised an alert, as
     changed so that they raise none.
     """
 
     threat_model: ThreatModel
+    assumption: str
     seed: int
     thresholds: dict[str, float]
     false_alarm_rate: Estimate

@@ -1,14 +1,15 @@
 """The one definition of what a threat model allows for given rows, and the projection onto it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from nidsmith.schema.formula import evaluate
+from nidsmith.schema.formula import Tree, evaluate, parse_formula
 from nidsmith.schema.relation import Relation
 from nidsmith.schema.schema import Schema
-from nidsmith.schema.threat import Amount, ThreatModel, amount_formula
+from nidsmith.schema.threat import Allowance, Amount, ThreatModel, amount_formula
 from nidsmith.schema.validity import breaks, enforce, right_side
 
 
@@ -17,16 +18,17 @@ def differs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def take_rows(rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """`rows[places]` in column-major order, which relations and trees read fastest."""
+    """`rows[indices]` in column-major order, which relations and trees read fastest."""
     return rows.T.take(indices, axis=1).T
 
 
 @dataclass(frozen=True, eq=False)
 class PerturbationSet:
-    """Attack rows of one class, with how far each cell may move.
+    """Attack rows, with how far each cell may move.
 
     A changed row is allowed if each changed cell lies from `low` to `high` and is a valid value, and each
-    relation that a change touches holds. `low` and `high` have a column for each feature in `movable`.
+    relation or one-hot group that a change touches holds. `low` and `high` have a column for each feature in
+    `movable`, which some row may move. `schema` has only the relations that bind an attacker.
     """
 
     schema: Schema
@@ -34,40 +36,35 @@ class PerturbationSet:
     movable: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    one_hot: tuple[list[int], ...] = ()
 
     @classmethod
     def of(
-        cls, schema: Schema, threat_model: ThreatModel, attack: str, rows: np.ndarray, budget: float = 1.0
+        cls,
+        schema: Schema,
+        threat_model: ThreatModel,
+        attacks: str | np.ndarray,
+        rows: np.ndarray,
+        budget: float = 1.0,
     ) -> "PerturbationSet":
-        """`budget` scales every amount. Free features stay free."""
+        """`attacks` is the class of all rows or of each. `budget` scales amounts, but no free feature."""
         rows = np.asfortranarray(rows, np.float64)
-        entries = threat_model.allowances_of(attack)
-        names = sorted(threat_model.movable(attack, schema), key=schema.index.__getitem__)
-
-        def widest(name: str, amounts: list[Amount]) -> np.ndarray:
-            most = np.zeros(len(rows))
-            for amount in amounts if budget else ():
-                value = evaluate(amount_formula(name, amount), lambda read: rows[:, schema.index[read]])
-                most = np.fmax(most, value * budget)
-            return most
-
-        low, high = (np.empty((len(rows), len(names)), order="F") for _ in range(2))
-        for column, name in enumerate(names):
-            grow = [entry.grow[name] for entry in entries if name in entry.grow]
-            shrink = [entry.shrink[name] for entry in entries if name in entry.shrink]
-            least, most = schema[name].bounds
-            if (grow or shrink) and not any(name in entry.free for entry in entries):
-                value = rows[:, schema.index[name]]
-                with np.errstate(invalid="ignore"):
-                    least = np.maximum(value - widest(name, shrink), least)
-                    most = np.minimum(value + widest(name, grow), most)
-            whole = schema[name].is_whole
-            low[:, column], high[:, column] = (np.ceil(least), np.floor(most)) if whole else (least, most)
-        movable = np.array([schema.index[name] for name in names], int)
-        # A missing value cannot grow, and one out of bounds may have no valid value within reach.
+        low, high, moving = rows.copy(order="F"), rows.copy(order="F"), set[str]()
+        for entries, indices in _by_allowances(
+            schema, threat_model, np.broadcast_to(attacks, len(rows)), rows
+        ):
+            reach = _Reach(schema, entries, take_rows(rows, indices), budget)
+            for name in (names := threat_model.moved_by(entries, schema)):
+                low[indices, schema.index[name]], high[indices, schema.index[name]] = reach.limits(name)
+            moving |= names
+        movable = np.array(sorted(map(schema.index.__getitem__, moving)), int)
+        # A missing value may be unable to grow, and one out of bounds may have no valid value within reach.
         stuck = ~(low <= high)
-        low[stuck] = high[stuck] = rows[:, movable][stuck]
-        return cls(schema, rows, movable, low, high)
+        low[stuck] = high[stuck] = rows[stuck]
+        groups = tuple(
+            [schema.index[n] for n in group] for group in threat_model.one_hot if moving & {*group}
+        )
+        return cls(threat_model.binding(schema), rows, movable, low[:, movable], high[:, movable], groups)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -83,7 +80,9 @@ class PerturbationSet:
 
     @property
     def frozen(self) -> tuple[str, ...]:
-        return tuple(name for name in self.schema.names if name not in self.column)
+        """The features that none of these rows can move."""
+        moves = (self.low < self.high).any(axis=0)
+        return tuple(np.delete(np.array(self.schema.names, object), self.movable[moves]))
 
     @cached_property
     def chosen(self) -> np.ndarray:
@@ -101,62 +100,74 @@ class PerturbationSet:
         Where repair pushes a feature past its limit, the proposal that caused it is dropped. That can fail
         too, so `allows` has the last word.
         """
-        rows, at_fault = self._repair(self._project(proposals))
+        rows = self._project(proposals)
+        projected, at_fault = rows.copy(order="F"), self._repair(rows)
         if len(again := np.flatnonzero(at_fault.any(axis=1))):
-            room = self.take(again)
-            milder = np.where(at_fault[again], room.rows, room._project(proposals[again]))
-            rows[again], _ = room._repair(np.asfortranarray(milder))
+            part, milder = self.take(again), take_rows(projected, again)
+            np.copyto(milder, part.rows, where=at_fault[again])
+            part._repair(milder)
+            rows[again] = milder
         return rows
 
     def _project(self, proposals: np.ndarray) -> np.ndarray:
         rows = self.rows.copy(order="F")
-        for column, proposed in zip(self.chosen, proposals.T, strict=True):
+        for column, proposed in zip(self.chosen, np.asfortranarray(proposals).T, strict=True):
             index = self.movable[column]
             value = np.rint(proposed) if self.schema.features[index].is_whole else proposed
             value = np.minimum(np.maximum(value, self.low[:, column]), self.high[:, column]) + 0.0
             np.copyto(rows[:, index], value, where=np.isfinite(value) & (proposed != rows[:, index]))
+        for group in self.one_hot:
+            flags, before = rows[:, group], self.rows[:, group]
+            # A flag that was raised wins. If the old one was only lowered, the next takes its place.
+            claims = 2.0 * (flags > before) + (flags == 1) + 0.5 * np.roll(before == 1, 1, axis=1)
+            touched = np.flatnonzero(differs(flags, before).any(axis=1))
+            rows[touched[:, None], group] = np.arange(len(group)) == claims[touched].argmax(axis=1)[:, None]
         return rows
 
-    def _repair(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Apply, in place, the relations that a change touches. Also gives the cells at fault."""
+    def _repair(self, rows: np.ndarray) -> np.ndarray:
+        """Apply, in place, the relations that a change touches. Gives the cells at fault."""
         schema, changed, at_fault = self.schema, differs(rows, self.rows), np.zeros_like(rows, bool)
         chosen = set(self.movable[self.chosen].tolist())
         for rule in (rule for rule in self.relations if rule.feature in self.column):
             index, inputs = schema.index[rule.feature], [schema.index[name] for name in rule.inputs]
+            if not (touched := _any_of(changed, [index, *inputs])).any():
+                continue
             value, before = rows[:, index], rows[:, index].copy()
             enforce(schema, rule, rows)
-            np.copyto(value, before, where=~changed[:, [index, *inputs]].any(axis=1))
+            np.copyto(value, before, where=~touched)
             changed[:, index] = differs(value, self.rows[:, index])
             if causes := chosen.intersection(inputs):
                 column = self.column[rule.feature]
                 outside = (value < self.low[:, column]) | (value > self.high[:, column])
                 # Schemas list totals before the statistics that follow them, and those give way.
                 at_fault[:, max(causes)] |= outside & changed[:, index] & (value != before)
-        return rows, at_fault
+        return at_fault
 
     def allows(self, rows: np.ndarray) -> np.ndarray:
-        """For each of `rows`, whether it is an allowed change of the room's row in the same place."""
-        schema, changed = self.schema, differs(rows, self.rows)
-        allowed = np.ones(len(rows), bool)
+        """For each of `rows`, whether it is an allowed change of this set's row at the same index."""
+        schema, changed, values = self.schema, differs(rows, self.rows), rows[:, self.movable]
+        features = [schema.features[index] for index in self.movable]
+        fits = (values >= self.low) & (values <= self.high)
+        fits &= (values == np.rint(values)) | np.array([not f.is_whole for f in features], bool)
+        fits |= np.isnan(values) & np.array([f.name in schema.derived for f in features], bool)
+        allowed = (fits | ~changed[:, self.movable]).all(axis=1)
         allowed &= ~np.delete(changed, self.movable, axis=1).any(axis=1)
-        for name, column in self.column.items():
-            value = rows[:, schema.index[name]]
-            fits = (value >= self.low[:, column]) & (value <= self.high[:, column])
-            if schema[name].is_whole:
-                fits &= value == np.rint(value)
-            if name in schema.derived:
-                fits |= np.isnan(value)
-            allowed &= fits | ~changed[:, schema.index[name]]
+        for group in self.one_hot:
+            allowed &= (rows[:, group].sum(axis=1) == 1) | ~_any_of(changed, group)
         for rule in self.relations:
+            touched = _any_of(changed, [schema.index[name] for name in (rule.feature, *rule.inputs)])
+            if not touched.any():
+                continue
             if rule.feature in self.column:
-                touched = changed[:, [schema.index[name] for name in (rule.feature, *rule.inputs)]].any(
-                    axis=1
-                )
                 allowed &= ~(touched & contradicts(schema, rule, rows))
             else:
                 # Nothing can mend a frozen cell that came broken.
                 allowed &= ~breaks(schema, rule, rows) | breaks(schema, rule, self.rows)
         return allowed
+
+
+def _any_of(cells: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    return np.logical_or.reduce(cells.T[columns])
 
 
 def contradicts(schema: Schema, rule: Relation, rows: np.ndarray) -> np.ndarray:
@@ -165,3 +176,56 @@ def contradicts(schema: Schema, rule: Relation, rows: np.ndarray) -> np.ndarray:
     if rule.op == "=":
         broken |= np.isnan(rows[:, schema.index[rule.feature]]) != np.isnan(right_side(schema, rule, rows))
     return broken
+
+
+@dataclass(frozen=True, eq=False)
+class _Reach:
+    """How far these allowances let these rows go."""
+
+    schema: Schema
+    entries: Sequence[Allowance]
+    rows: np.ndarray
+    budget: float = 1.0
+
+    def cells(self, name: str) -> np.ndarray:
+        values = self.rows[:, self.schema.index[name]]
+        return (
+            np.where(np.isnan(values), 0.0, values) if any(name in e.unset for e in self.entries) else values
+        )
+
+    def value_of(self, formula: Tree) -> np.ndarray:
+        return np.broadcast_to(evaluate(formula, self.cells), len(self.rows))
+
+    def limits(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        least, most = self.schema[name].bounds
+        own = [entry for entry in self.entries if name in entry.moves]
+        if own and not any(name in entry.free for entry in own):
+            with np.errstate(invalid="ignore"):
+                least = np.maximum(self.cells(name) - self._widest(name, [e.shrink for e in own]), least)
+                most = np.minimum(self.cells(name) + self._widest(name, [e.grow for e in own]), most)
+        if self.schema[name].is_whole:
+            return np.ceil(least), np.floor(most)
+        return np.asarray(least), np.asarray(most)
+
+    def _widest(self, name: str, tables: list[dict[str, Amount]]) -> np.ndarray:
+        most = np.zeros(len(self.rows))
+        for amounts in tables:
+            if self.budget and name in amounts:
+                most = np.fmax(most, self.value_of(amount_formula(name, amounts[name])) * self.budget)
+        return most
+
+
+def _by_allowances(
+    schema: Schema, threat_model: ThreatModel, attacks: np.ndarray, rows: np.ndarray
+) -> Iterator[tuple[list[Allowance], np.ndarray]]:
+    """Each set of allowances, with the indices of the rows that have just those."""
+    for attack in dict.fromkeys(attacks.tolist()):
+        indices, entries = np.flatnonzero(attacks == attack), threat_model.allowances_of(attack)
+        reach = _Reach(schema, entries, take_rows(rows, indices))
+        fitting = np.array([reach.value_of(parse_formula(entry.fits or "1")) != 0 for entry in entries], bool)
+        if fitting.all():
+            yield list(entries), indices
+            continue
+        patterns, pattern_of = np.unique(fitting.T, axis=0, return_inverse=True)
+        for number, pattern in enumerate(patterns):
+            yield [entries[k] for k in np.flatnonzero(pattern)], indices[pattern_of == number]

@@ -15,30 +15,30 @@ _RELATIVE, _ABSOLUTE = 1.001 * RELATIVE_TOLERANCE, 1.001 * ABSOLUTE_TOLERANCE
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
-    """Box i holds changes of the room's row `owner[i]`.
+    """Box i holds changes of the perturbation set's row `owner[i]`.
 
     A cell takes the numbers from `low` to `high`, none if `low` is above `high`, and NaN where `nan`.
     """
 
-    room: PerturbationSet
+    allowed: PerturbationSet
     owner: np.ndarray
     low: np.ndarray
     high: np.ndarray
     nan: np.ndarray
 
     @classmethod
-    def around(cls, room: PerturbationSet) -> "Boxes":
-        low, high, nan = room.rows.copy(order="F"), room.rows.copy(order="F"), np.isnan(room.rows)
-        low[:, room.movable] = np.fmin(room.low, low[:, room.movable])
-        high[:, room.movable] = np.fmax(room.high, high[:, room.movable])
-        for name in room.column:
+    def around(cls, allowed: PerturbationSet) -> "Boxes":
+        schema, rows = allowed.schema, allowed.rows
+        low, high, nan = rows.copy(order="F"), rows.copy(order="F"), np.isnan(rows)
+        low[:, allowed.movable] = np.fmin(allowed.low, low[:, allowed.movable])
+        high[:, allowed.movable] = np.fmax(allowed.high, high[:, allowed.movable])
+        for name, column in allowed.column.items():
             # A category that the model never saw reaches it as NaN.
-            nan[:, room.schema.index[name]] |= (
-                name in room.schema.derived or room.schema[name].kind == "category"
-            )
+            is_open = (allowed.low[:, column] < allowed.high[:, column]) & (schema[name].kind == "category")
+            nan[:, schema.index[name]] |= is_open | (name in schema.derived)
         only_nan = np.isnan(low)
         low[only_nan], high[only_nan] = np.inf, -np.inf
-        return cls(room, np.arange(len(room)), low, high, nan).narrowed()
+        return cls(allowed, np.arange(len(allowed)), low, high, nan).narrowed()
 
     def __len__(self) -> int:
         return len(self.owner)
@@ -49,10 +49,10 @@ class Boxes:
 
     def take(self, indices: np.ndarray) -> "Boxes":
         low, high, nan = (take_rows(cells, indices) for cells in (self.low, self.high, self.nan))
-        return Boxes(self.room, self.owner[indices], low, high, nan)
+        return Boxes(self.allowed, self.owner[indices], low, high, nan)
 
     def narrowed(self) -> "Boxes":
-        schema, rows = self.room.schema, take_rows(self.room.rows, self.owner)
+        schema, rows = self.allowed.schema, take_rows(self.allowed.rows, self.owner)
         low, high, nan = (cells.copy(order="F") for cells in (self.low, self.high, self.nan))
 
         def read(name: str) -> Range:
@@ -70,15 +70,22 @@ class Boxes:
             np.maximum(low[:, index], np.fmin(least, kept), out=low[:, index])
             np.minimum(high[:, index], np.fmax(most, kept), out=high[:, index])
 
-        for index in self.room.movable:
+        for index in self.allowed.movable:
             narrow(index, low[:, index], high[:, index], np.zeros(len(rows), bool))
-        for rule in self.room.relations:
-            if rule.feature not in self.room.column:
+        for group in self.allowed.one_hot:
+            # Unless the row came with a broken group, and may stay so.
+            whole = (rows[:, group].sum(axis=1) == 1)[:, None]
+            others_least, others_most = (e[:, group].sum(axis=1)[:, None] - e[:, group] for e in (low, high))
+            low[:, group] = np.where(whole, np.maximum(low[:, group], 1 - others_most), low[:, group])
+            high[:, group] = np.where(whole, np.minimum(high[:, group], 1 - others_least), high[:, group])
+        for rule in self.allowed.relations:
+            if rule.feature not in self.allowed.column:
                 continue
             index, limit = schema.index[rule.feature], evaluate(rule.tree, read, ON_RANGES)
             least = limit.low * (1 - _RELATIVE * np.sign(limit.low)) - _ABSOLUTE
             most = limit.high * (1 + _RELATIVE * np.sign(limit.high)) + _ABSOLUTE
-            exempt = contradicts(schema, rule, rows)
+            # A learnt equality may be an accident, so its feature may as well stay.
+            exempt = contradicts(schema, rule, rows) | (not rule.declared)
             if rule.op == "=":
                 nan[:, index] &= limit.nan | (exempt & np.isnan(rows[:, index]))
             else:

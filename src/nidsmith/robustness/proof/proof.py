@@ -4,7 +4,6 @@ import numpy as np
 
 from nidsmith.model.model import Model
 from nidsmith.model.trees import TreeEnsemble
-from nidsmith.robustness.perturbations import PerturbationSet
 from nidsmith.robustness.proof.boxes import Boxes
 from nidsmith.robustness.proof.tree_bounds import least_log_odds
 
@@ -21,17 +20,16 @@ def provable_heads(model: Model) -> list[tuple[TreeEnsemble, float]]:
     ]
 
 
-def prove(model: Model, room: PerturbationSet, max_boxes: int = 1) -> np.ndarray:
-    """Which rows are proved to alert at the model's present thresholds. A row left out may still be safe.
+def prove(model: Model, boxes: Boxes, max_boxes: int = 1) -> np.ndarray:
+    """In which boxes every row alerts, at the model's present thresholds. One left out may still be safe.
 
     A box that no head covers is split where the nearest head is loosest, up to `max_boxes` for each row.
     """
-    heads = provable_heads(model)
-    proved, spent = np.full(len(room), bool(heads)), np.ones(len(room), int)
-    boxes = Boxes.around(room)
+    heads, owners = provable_heads(model), boxes.owner
+    proved, spent = np.full(len(boxes.allowed), bool(heads)), np.ones(len(boxes.allowed), int)
     while heads and len(boxes):
         boxes, nearest, node = _uncovered(heads, boxes)
-        spent += 2 * np.bincount(boxes.owner, minlength=len(room))
+        spent += 2 * np.bincount(boxes.owner, minlength=len(spent))
         proved[boxes.owner[(node < 0) | (spent[boxes.owner] > max_boxes)]] = False
         hopeful = np.flatnonzero(proved[boxes.owner])
         if not len(hopeful):
@@ -43,7 +41,7 @@ def prove(model: Model, room: PerturbationSet, max_boxes: int = 1) -> np.ndarray
             np.array([trees.nan_right[at] for trees, at in tests]),
         )
         boxes = boxes.take(np.flatnonzero(~boxes.is_empty))
-    return proved
+    return proved[owners]
 
 
 def _uncovered(heads: list[tuple[TreeEnsemble, float]], boxes: Boxes) -> tuple[Boxes, np.ndarray, np.ndarray]:

@@ -1,1 +1,1 @@
-"""Ways to propose changed rows. A search never grades itself: robust.trial does."""
+"""Ways to propose changed rows. A search never grades itself: its SearchState does."""

@@ -19,7 +19,7 @@ from nidsmith.nets.losses import cross_entropy, wasserstein
 
 NOISE = 9
 _BATCH = 1024
-# Given the places of attack rows and the generator's versions of them: those versions as the detector saw
+# Given the indices of attack rows and the generator's versions of them: those versions as the detector saw
 # them, after any rounding or repair, and which raised an alert.
 Judge = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 

@@ -1,68 +1,74 @@
-"""Running every search on one class, and finding out what its evasions need."""
-
-from dataclasses import dataclass
+"""Running every search on a set of rows, and finding out what its evasions need."""
 
 import numpy as np
 
 from nidsmith.robustness.perturbations import PerturbationSet, differs, take_rows
 from nidsmith.robustness.searches import borrowed, gan, guided
-from nidsmith.robustness.searches.state import Donors, Search, SearchState
-from nidsmith.robustness.target import Target
+from nidsmith.robustness.searches.state import Search, SearchState
 
 # Each starts from the unchanged rows, so that they can be compared.
 OPENING_SEARCHES: dict[str, Search] = {"borrowed": borrowed.search, "gan": gan.search}
-_BRIEF_ROUNDS = 6
+_BRIEF_TRIES, _BRIEF_ROUNDS = (2, 8), 2
 
 
-@dataclass(frozen=True, eq=False)
-class SearchOutcome:
-    """`trial` holds the worst case of each row. `evaded_by` marks the rows that fell to each search."""
-
-    trial: SearchState
-    evaded_by: dict[str, np.ndarray]
-
-
-def run_searches(
-    target: Target, room: PerturbationSet, sources: np.ndarray, donors: Donors, random: np.random.Generator
-) -> SearchOutcome:
-    """The guided search goes on from the best that the opening searches found."""
-    worst, evaded_by = SearchState(target, room, sources, donors), {}
+def open_searches(state: SearchState, random: np.random.Generator) -> dict[str, np.ndarray]:
+    """Which rows fall to each opening search. `state` keeps the best of them, for the guided search."""
+    evaded_by = {}
     for name, search in OPENING_SEARCHES.items():
-        trial = SearchState(target, room, sources, donors)
-        search(trial, random)
-        evaded_by[name] = trial.evaded.copy()
-        worst.adopt(trial)
-    guided.search(worst, random)
-    return SearchOutcome(worst, evaded_by | {"guided": worst.evaded.copy()})
+        own = state.anew(state.allowed, np.arange(len(state.allowed)))
+        search(own, random)
+        evaded_by[name] = own.evaded
+        state.adopt(own)
+    return evaded_by
 
 
-def search_briefly(trial: SearchState, random: np.random.Generator) -> None:
-    borrowed.search(trial, random)
-    guided.descend(trial, random, _BRIEF_ROUNDS)
+def search_briefly(state: SearchState, random: np.random.Generator) -> None:
+    borrowed.search(state, random, _BRIEF_TRIES)
+    guided.descend(state, random, _BRIEF_ROUNDS)
 
 
-def search_again(earlier: SearchState, room: PerturbationSet, random: np.random.Generator) -> SearchState:
-    """Try the rows that fell once more in `room`, a smaller one for them alone, starting from what worked."""
-    fallen = np.flatnonzero(earlier.evaded)
-    trial = SearchState(earlier.target, room, earlier.sources[fallen], earlier.donors)
-    trial.ask(np.arange(len(fallen)), earlier.values(earlier.best, fallen))
-    search_briefly(trial, random)
-    return trial
+def search_again(
+    earlier: SearchState, fallen: np.ndarray, allowed: PerturbationSet, random: np.random.Generator
+) -> SearchState:
+    """Try the rows at `fallen` once more with the smaller changes `allowed`, starting from what worked."""
+    state = earlier.anew(allowed, fallen)
+    state.ask(np.arange(len(fallen)), state.values(earlier.best, fallen))
+    search_briefly(state, random)
+    return state
 
 
-def trim(trial: SearchState) -> tuple[np.ndarray, np.ndarray]:
-    """The evasive rows with every needless change undone, and for each which of `trial.features` it needs."""
-    fallen = np.flatnonzero(trial.evaded)
-    room, sources, rows = trial.room.take(fallen), trial.sources[fallen], take_rows(trial.best, fallen)
-    original, values = room.rows[:, trial.features], rows[:, trial.features]
-    # Schemas list totals before the statistics that follow them, and the totals should get the credit.
-    for column in reversed(range(len(trial.features))):
-        indices = np.flatnonzero(differs(values[:, column], original[:, column]))
-        if not len(indices):
-            continue
-        part, proposals = room.take(indices), take_rows(values, indices)
-        proposals[:, column] = original[indices, column]
-        simpler = part.settle(proposals)
-        passes = part.allows(simpler) & ~trial.target.alerts(simpler, sources[indices])
-        rows[indices[passes]], values[indices[passes]] = simpler[passes], proposals[passes]
-    return rows, differs(values, original)
+def trim(state: SearchState, fallen: np.ndarray) -> np.ndarray:
+    """Undo every needless change in the best rows at `fallen`. Gives which of `state.features` each needs.
+
+    Each row undoes a run of its changes at a time: longer after a success, and shorter after a failure.
+    """
+    values, original = state.values(state.best, fallen), state.values(state.allowed.rows, fallen)
+    untried = differs(values, original)
+    run = np.maximum(untried.sum(axis=1) // 2, 1)
+    while len(busy := np.flatnonzero(untried.any(axis=1))):
+        # Schemas list totals before the statistics that follow them, and the totals should get the credit.
+        undone = untried[busy] & (untried[busy, ::-1].cumsum(axis=1)[:, ::-1] <= run[busy, None])
+        proposals = np.where(undone, original[busy], values[busy])
+        passes = _replace_best(state, fallen[busy], proposals)
+        values[busy[passes]] = proposals[passes]
+        tried = undone.sum(axis=1)
+        untried[busy] &= ~(undone & (passes | (tried == 1))[:, None])
+        run[busy] = np.where(passes, 2 * tried, np.where(tried == 1, 4, tried // 2))
+    return differs(values, original)
+
+
+def trim_alike(state: SearchState, fallen: np.ndarray, kept: np.ndarray) -> None:
+    """A single try to undo, in the best rows at `fallen`, all changes but those in the mask `kept`."""
+    best, original = state.values(state.best, fallen), state.values(state.allowed.rows, fallen)
+    _replace_best(state, fallen, np.where(kept, best, original))
+
+
+def _replace_best(state: SearchState, indices: np.ndarray, proposals: np.ndarray) -> np.ndarray:
+    """Which proposals evade too. Those become their rows' best."""
+    if not len(indices):
+        return np.zeros(0, bool)
+    allowed = state.allowed.take(indices)
+    rows = allowed.settle(proposals)
+    passes = allowed.allows(rows) & ~state.target.alerts(rows, state.sources[indices])
+    state.best[indices[passes]] = take_rows(rows, np.flatnonzero(passes))
+    return passes

@@ -1,4 +1,4 @@
-"""The one driver. A search proposes values; the trial projects, repairs, checks and scores them."""
+"""The one driver. A search proposes values; the state projects, repairs, checks and scores them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,20 +36,34 @@ class SearchState:
     """The state of searching on rows that raise an alert.
 
     `best` holds, for each row, the allowed change with the lowest score so far, or the first that passed.
+    `groups` numbers the rows' classes, in rising order. A row that is `closed` is tried no more.
     """
 
-    def __init__(self, target: Target, room: PerturbationSet, sources: np.ndarray, donors: Donors) -> None:
-        self.target, self.room, self.sources, self.donors = target, room, sources, donors
-        self.features = room.movable[room.chosen]
-        self.best = room.rows.copy(order="F")
-        self.scores = target.scores(room.rows, sources) if len(room) else np.zeros(0)
-        self.evaded = np.zeros(len(room), bool)
-        self.queries = np.zeros(len(room), int)
+    def __init__(
+        self,
+        target: Target,
+        allowed: PerturbationSet,
+        sources: np.ndarray,
+        donors: Donors,
+        groups: np.ndarray | None = None,
+    ) -> None:
+        self.target, self.allowed, self.sources, self.donors = target, allowed, sources, donors
+        self.groups = np.zeros(len(allowed), int) if groups is None else groups
+        self.features = allowed.movable[allowed.chosen]
+        self.best = allowed.rows.copy(order="F")
+        self.scores = target.scores(allowed.rows, sources) if len(allowed) else np.zeros(0)
+        self.evaded = np.zeros(len(allowed), bool)
+        self.closed = ~(allowed.low < allowed.high)[:, allowed.chosen].any(axis=1)
+        self.queries = np.zeros(len(allowed), int)
+
+    def anew(self, allowed: PerturbationSet, indices: np.ndarray) -> "SearchState":
+        """A fresh state for the rows at `indices`, whose changes are `allowed`."""
+        return SearchState(self.target, allowed, self.sources[indices], self.donors, self.groups[indices])
 
     @property
     def open(self) -> np.ndarray:
-        """The places of the rows that are worth another try."""
-        return np.flatnonzero(~self.evaded & bool(len(self.features)))
+        """The indices of the rows that are worth another try."""
+        return np.flatnonzero(~self.evaded & ~self.closed)
 
     def values(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """Of some whole rows, the features that a search sets."""
@@ -58,29 +72,29 @@ class SearchState:
     @cached_property
     def limits(self) -> tuple[np.ndarray, np.ndarray]:
         """Finite limits for the features that a search sets. Those without one end where the data does."""
-        low, high = self.room.low[:, self.room.chosen], self.room.high[:, self.room.chosen]
+        low, high = self.allowed.low[:, self.allowed.chosen], self.allowed.high[:, self.allowed.chosen]
         least, most = self.donors.span[:, self.features]
-        own = np.nan_to_num(self.room.rows[:, self.features], posinf=0.0, neginf=0.0)
+        own = np.nan_to_num(self.allowed.rows[:, self.features], posinf=0.0, neginf=0.0)
         return (
             np.where(np.isfinite(low), low, np.minimum(least, own)),
             np.where(np.isfinite(high), high, np.maximum(most, own)),
         )
 
     def ask(self, indices: np.ndarray, proposals: np.ndarray) -> np.ndarray:
-        """Try values of `features` on the rows at `places`, which may repeat. Returns their scores."""
+        """Try values of `features` on the rows at `indices`, which may repeat. Returns their scores."""
         batches = [slice(start, start + _BATCH) for start in range(0, len(indices), _BATCH)]
         return np.concatenate([np.zeros(0), *(self._ask(indices[part], proposals[part]) for part in batches)])
 
     def _ask(self, indices: np.ndarray, proposals: np.ndarray) -> np.ndarray:
-        self.queries += np.bincount(indices, minlength=len(self.room))
-        room = self.room.take(indices)
-        rows = room.settle(proposals)
+        self.queries += np.bincount(indices, minlength=len(self.allowed))
+        allowed = self.allowed.take(indices)
+        rows = allowed.settle(proposals)
         scores = np.array(self.target.scores(rows, self.sources[indices]), np.float64)
         # Equal scores count as progress, which lets a search wander across a tree's plateaus.
         better = np.flatnonzero((scores <= self.scores[indices]) & ~self.evaded[indices])
-        allowed = room.take(better).allows(take_rows(rows, better))
-        scores[better[~allowed]] = np.inf
-        ranked = better[allowed][np.argsort(scores[better[allowed]], kind="stable")]
+        valid = allowed.take(better).allows(take_rows(rows, better))
+        scores[better[~valid]] = np.inf
+        ranked = better[valid][np.argsort(scores[better[valid]], kind="stable")]
         owners, first = np.unique(indices[ranked], return_index=True)
         if len(owners):
             winners = take_rows(rows, ranked[first])
@@ -89,7 +103,7 @@ class SearchState:
         return scores
 
     def adopt(self, other: "SearchState") -> None:
-        """Keep the worse case of each row, as if the other trial had run after this one."""
+        """Keep the worse case of each row, as if the other state had run after this one."""
         self.queries += np.where(self.evaded, 0, other.queries)
         taken = ~self.evaded & (other.evaded | (other.scores < self.scores))
         self.best[taken], self.scores[taken] = other.best[taken], other.scores[taken]
