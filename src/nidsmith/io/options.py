@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from nidsmith.files import PathLike
-from nidsmith.io.columns.names import tidy
+from nidsmith.io.cells.names import tidy
 from nidsmith.records import Record
 from nidsmith.table.layout import Layout
 

@@ -1,1 +1,1 @@
-"""What each column of a table means, and its cells as typed values."""
+"""What each column of a table means."""

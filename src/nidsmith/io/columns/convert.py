@@ -6,24 +6,22 @@ from dataclasses import replace
 import polars as pl
 
 from nidsmith.errors import InputError
+from nidsmith.io.cells.ends import EndpointReader, protocol_numbers
+from nidsmith.io.cells.labels import Labeller
+from nidsmith.io.cells.names import Spellings, as_names, commonest_first, to_categories
+from nidsmith.io.cells.numbers import decimal_mark, plain_numbers, to_numbers
+from nidsmith.io.cells.times import Clock, find_clock, time_columns
 from nidsmith.io.chunk import (
     GARBLED,
     NAME_THE_ENCODING,
-    TOTAL,
-    TOTAL_OR_UNITS,
     Chunk,
     InputTable,
     ReadingNotes,
-    leave_out,
 )
 from nidsmith.io.columns.catalog import any_table, find, formats_of
 from nidsmith.io.columns.describe import Description, for_own_meter
-from nidsmith.io.columns.ends import EndpointReader, protocol_numbers
-from nidsmith.io.columns.labels import Labeller
-from nidsmith.io.columns.names import Spellings, commonest_first, to_categories
-from nidsmith.io.columns.numbers import decimal_mark, plain_numbers, to_numbers
 from nidsmith.io.columns.plan import START, make_plan
-from nidsmith.io.columns.times import Clock, find_clock, time_columns
+from nidsmith.io.columns.rows import FlowFilter
 from nidsmith.io.options import ReadOptions
 from nidsmith.phrases import listing
 from nidsmith.schema.schema import CONNECTION_METER, UNKNOWN_METER
@@ -31,8 +29,6 @@ from nidsmith.table.flows import Flows, make_tags
 from nidsmith.table.layout import Column
 
 _PASSED_THROUGH = ("identifier", "time", "ignored", "verdict")
-# More rows than this without addresses, times and labels are flows that lack them.
-_MOST_TOTALS = 3
 
 
 class Converter:
@@ -69,13 +65,7 @@ class Converter:
         self._alternatives = {
             h: other for h, other in self.format.alternatives.items() if {h, other} <= set(headings)
         }
-        self._needs = find(self.wanted, self.format.needs) if table.keyed else []
-        self._texts = [column.heading for column, is_category in self._features if is_category]
-        self._texts += [c.heading for c in self.layout.columns if c.role in ("time", "identifier", "label")]
-        self._texts = [
-            h for h in self._texts if h in table.sample and 2 * table.sample[h].count() > table.sample.height
-        ]
-        self._only = {h: value for name, value in self.format.only.items() for h in find(self.wanted, [name])}
+        self._filter = FlowFilter(table, plan)
 
         numbers = [column.heading for column, is_category in self._features if not is_category]
         self._decimal = decimal_mark((table.sample[h] for h in numbers if h in table.sample), table.name)
@@ -104,7 +94,7 @@ class Converter:
         return is_own and not self.format.log and not table.sample.to_series(-1).has_nulls()
 
     def convert(self, chunk: Chunk, tally: ReadingNotes) -> Flows:
-        chunk = self._flows_only(chunk, tally)
+        chunk = self._filter.flows_only(chunk, tally)
         cells = {column.name: column for column in chunk.frame.get_columns()}
         blank = pl.Series(dtype=pl.Float64).clear(chunk.frame.height)
         cells |= dict.fromkeys(self._absent, blank)
@@ -147,23 +137,6 @@ class Converter:
         return Flows(
             self.schema, table, tags, self.layout.benign, extras, self.layout, chunk.source, (), ends
         )
-
-    def _flows_only(self, chunk: Chunk, tally: ReadingNotes) -> Chunk:
-        for heading, pattern in self._only.items():
-            other = (~chunk.frame[heading].cast(pl.String).str.contains(f"^({pattern})$")).fill_null(False)
-            chunk = leave_out(chunk, other, f"not a flow, by its {heading}", tally)
-        if self._needs and all(chunk.frame[heading].has_nulls() for heading in self._needs):
-            other = chunk.frame.select(pl.all_horizontal(pl.col(self._needs).is_null())).to_series()
-            chunk = leave_out(chunk, other, f"not a flow, since it has no {self._needs[0]}", tally)
-        # A sum below a table says nothing of who, when or what.
-        texts = [] if self.format.log else [chunk.frame[heading] for heading in self._texts]
-        if len(texts) > 2 and sum(not cells.has_nulls() for cells in texts) < 2:
-            blanks = pl.DataFrame(
-                [cells.cast(pl.String).str.contains(TOTAL).fill_null(True) for cells in texts]
-            )
-            if (totals := blanks.min_horizontal()).sum() <= _MOST_TOTALS:
-                chunk = leave_out(chunk, totals, TOTAL_OR_UNITS, tally)
-        return chunk
 
     def _read_times(self, cells: pl.Series) -> pl.Series:
         """The first chunk that has times settles how they are written."""
@@ -224,9 +197,11 @@ def conformed(flows: Flows, wanted: Description | None, options: ReadOptions) ->
             f"{flows.source} comes from the meter {flows.schema.meter}, but {wanted.owner} has the features "
             f"of the meter {schema.meter}. Use the flows of one meter."
         )
-    columns = {
-        c.name: to_numbers(c)[0] for c in flows.extras if c.name in schema.index
-    } | flows.features.to_dict()
+    columns = flows.features.to_dict()
+    for cells in (cells for cells in flows.extras if cells.name in schema.index):
+        values, bad = (as_names(cells), None) if schema[cells.name].kind == "category" else to_numbers(cells)
+        if bad is None:
+            columns.setdefault(cells.name, values)
     if missing := [name for name in schema.names if name not in columns]:
         raise InputError(f"{flows.source} lacks features of {wanted.owner}: {listing(missing)}. Add them.")
     return replace(flows, schema=schema, features=pl.DataFrame([columns[name] for name in schema.names]))

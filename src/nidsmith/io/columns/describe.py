@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
+from nidsmith.io.cells.names import Spellings
+from nidsmith.io.cells.numbers import decimal_mark, plain_numbers
+from nidsmith.io.cells.times import days_lead
 from nidsmith.io.chunk import InputTable, ReadingNotes
 from nidsmith.io.columns.catalog import Format, find, known_formats
 from nidsmith.io.columns.infer import FEW_VALUES, infer
-from nidsmith.io.columns.names import Spellings
-from nidsmith.io.columns.numbers import decimal_mark, plain_numbers
 from nidsmith.io.columns.recognise import RESCALED, computed_columns, is_rescaled, named_columns, recognise
 from nidsmith.io.columns.schema_file import load_schema
-from nidsmith.io.columns.times import days_lead
 from nidsmith.io.options import ReadOptions
 from nidsmith.io.sources import Source
 from nidsmith.schema.builtin import builtin_schema

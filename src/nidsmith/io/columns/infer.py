@@ -6,12 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from nidsmith.errors import InputError
+from nidsmith.io.cells.labels import CLEAR_BENIGN_WORDS, Labeller, find_benign
+from nidsmith.io.cells.names import as_names, tidy
+from nidsmith.io.cells.numbers import MISSING, decimal_mark, to_numbers
+from nidsmith.io.cells.times import TIME_PATTERN, are_spreadsheet_days
 from nidsmith.io.columns.catalog import any_table, find, key
-from nidsmith.io.columns.labels import CLEAR_BENIGN_WORDS, Labeller, find_benign
-from nidsmith.io.columns.names import as_names, tidy
-from nidsmith.io.columns.numbers import MISSING, decimal_mark, to_numbers
 from nidsmith.io.columns.recognise import named_columns
-from nidsmith.io.columns.times import TIME_PATTERN, are_spreadsheet_days
 from nidsmith.io.limits import MAX_CATEGORIES
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import UNKNOWN_METER, Schema

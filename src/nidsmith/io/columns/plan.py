@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from nidsmith.errors import InputError
+from nidsmith.io.cells.labels import find_benign
+from nidsmith.io.cells.names import as_names
+from nidsmith.io.cells.numbers import MISSING
 from nidsmith.io.chunk import GARBLED, NAME_THE_ENCODING, InputTable
 from nidsmith.io.columns.catalog import Format, any_table, find, formats_of, key
 from nidsmith.io.columns.describe import Description, no_label_column
-from nidsmith.io.columns.labels import find_benign
-from nidsmith.io.columns.names import as_names
-from nidsmith.io.columns.numbers import MISSING
 from nidsmith.io.columns.recognise import RESCALED, computed_columns, is_rescaled, named_columns, recognise
 from nidsmith.io.columns.schema_file import DECLARED
 from nidsmith.io.options import ReadOptions

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from nidsmith.io.cells.numbers import to_numbers
 from nidsmith.io.chunk import InputTable
 from nidsmith.io.columns.catalog import Format, find, key, known_formats
-from nidsmith.io.columns.numbers import to_numbers
 from nidsmith.schema.builtin import builtin_schema
 from nidsmith.table.layout import Column
 

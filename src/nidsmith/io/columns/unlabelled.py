@@ -5,10 +5,10 @@ import re
 import polars as pl
 
 from nidsmith.errors import InputError
+from nidsmith.io.cells.labels import CLEAR_BENIGN_WORDS
+from nidsmith.io.cells.names import commonest_first
 from nidsmith.io.columns.catalog import any_table, find, formats_of, key
 from nidsmith.io.columns.infer import FEW_VALUES
-from nidsmith.io.columns.labels import CLEAR_BENIGN_WORDS
-from nidsmith.io.columns.names import commonest_first
 from nidsmith.io.columns.schema_file import DECLARED
 from nidsmith.io.options import ReadOptions
 from nidsmith.phrases import listing

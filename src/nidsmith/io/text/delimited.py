@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from nidsmith.errors import InputError
+from nidsmith.io.cells.numbers import plain_numbers
 from nidsmith.io.chunk import Chunk, ReadingNotes, count_lines, is_utf8, without_filler
-from nidsmith.io.columns.numbers import plain_numbers
 
 _PIECE_BYTES = 1 << 18
 

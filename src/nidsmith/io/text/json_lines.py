@@ -15,8 +15,8 @@ from nidsmith.io.chunk import SAMPLE_ROWS, Chunk, ReadingNotes, count_lines, is_
 from nidsmith.io.limits import MAX_LINE_BYTES, MAX_NESTING
 
 KeyPath = tuple[str, ...]
-ARRAY_START = re.compile(rb"\[\r?\n([ \t]*)\{\r?\n")
-_MAY_START_ARRAY, _ARRAY_START_BYTES = re.compile(rb"(\[\s*(\{\r?)?)?"), 100
+ARRAY_START = re.compile(rb"\s*\[\s*?\n([ \t]*)\{[ \t\r]*\n")
+_MAY_START_ARRAY, _ARRAY_START_BYTES = re.compile(rb"\s*(\[\s*(\{[ \t\r]*)?)?"), 100
 
 
 @dataclass(frozen=True)

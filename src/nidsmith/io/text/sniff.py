@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 from nidsmith.errors import InputError
+from nidsmith.io.cells.numbers import MISSING, looks_like_value
 from nidsmith.io.chunk import default_headings, unique_headings
-from nidsmith.io.columns.numbers import MISSING, looks_like_value
 from nidsmith.io.text.delimited import Delimited, split_records
 
 _SEPARATORS = ",\t;| "
@@ -30,9 +31,11 @@ def sniff_delimited(head: bytes, source: str) -> Delimited:
         written = unique_headings(["".join(name) for name in found], source)
         quote = '"' if '"' in text[data.end() :] else "'"
         return Delimited(source, written, ",", header.count("\n") + 1, quote=quote, comment="%", nulls=("?",))
-    if nfdump := re.match(r"(ts,te,td,sa,da,|firstSeen,).*\w", text):
-        return Delimited(source, unique_headings(nfdump[0].split(","), source), ",", 1, footer=_NFDUMP_FOOTER)
-    return _sniff_plain("\n".join(text.split("\n", _HEAD_LINES)[:_HEAD_LINES]), source)
+    lines = text.split("\n", _HEAD_LINES)[:_HEAD_LINES]
+    if not text.startswith(("ts,te,td,sa,da,", "firstSeen,")):
+        return _sniff_plain("\n".join(lines), source)
+    rows = ("" if re.fullmatch(_NFDUMP_FOOTER, line.rstrip()) else line for line in lines)
+    return replace(_sniff_plain("\n".join(rows), source), footer=_NFDUMP_FOOTER)
 
 
 def _sniff_plain(text: str, source: str) -> Delimited:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
+from nidsmith.io.cells.names import as_names, tidy
+from nidsmith.io.cells.numbers import to_numbers
 from nidsmith.io.columns.catalog import Format, find
-from nidsmith.io.columns.names import as_names, tidy
-from nidsmith.io.columns.numbers import to_numbers
 from nidsmith.schema.schema import Schema
 from nidsmith.table.addresses import canonical
 from nidsmith.table.endpoints import ENDPOINTS, PROTOCOLS
@@ -72,7 +72,9 @@ class EndpointReader:
         if name.endswith("_ip"):
             return canonical(cells)
         if dtype == pl.String:
-            return as_names(cells.cast(pl.Int64, strict=False) if cells.dtype.is_float() else cells)
+            return as_names(
+                cells.cast(pl.Int64, strict=False) if cells.dtype.is_float() else cells
+            ).str.strip_chars()
         cells = cells if cells.dtype.is_numeric() else cells.cast(pl.String)
         if dtype == pl.Boolean and cells.dtype == pl.String:
             return cells.str.to_lowercase().replace_strict(_TRUTHS, default=None, return_dtype=dtype)
@@ -88,6 +90,6 @@ class EndpointReader:
 def protocol_numbers(cells: pl.Series) -> pl.Series:
     """Null for a name that is not among PROTOCOLS."""
     distinct = cells.unique().drop_nulls()
-    texts = [tidy(text).lower() for text in distinct]
+    texts = [tidy(text).lower().removesuffix(".") for text in distinct]
     numbers = [int(text) if re.fullmatch("[0-9]{1,3}", text) else PROTOCOLS.get(text) for text in texts]
     return cells.replace_strict(distinct, pl.Series(numbers, dtype=pl.Int32), default=None).cast(pl.Int32)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from nidsmith.io.cells.numbers import to_numbers
 from nidsmith.io.chunk import SAMPLE_ROWS
 from nidsmith.io.columns.catalog import Format
-from nidsmith.io.columns.numbers import to_numbers
 
 TIME = pl.Datetime("us")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -114,7 +114,9 @@ def find_clock(
         return Clock(), []
     numbers = to_numbers(cells.head(SAMPLE_ROWS), decimal)[0]
     if numbers.count() > numbers.null_count():
-        return Clock(decimal, style="epoch", in_days=not known.log and are_spreadsheet_days(numbers)), []
+        # Zeek's seconds are as small where a capture's clock began at 0.
+        may_be_days = not known.log or known.one_way
+        return Clock(decimal, style="epoch", in_days=may_be_days and are_spreadsheet_days(numbers)), []
     cells = cells.cast(pl.String)
     for style in (
         "%Y-%m-%d %H:%M:%S%.f",

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from nidsmith.io.cells.names import Spellings, as_names, commonest_first, tidy
 from nidsmith.io.columns.catalog import Format, key
-from nidsmith.io.columns.names import Spellings, as_names, commonest_first, tidy
 from nidsmith.table.layout import Layout
 
 # In order of preference: a table with both "normal" and "0" means the word.
