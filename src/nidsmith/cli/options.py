@@ -51,6 +51,10 @@ Amount = Annotated[
     float | None, Option("--amount", metavar="N", help="Add N synthetic rows for each real one, unvalidated.")
 ]
 ClassWeights = Annotated[bool, Option("--class-weights/--no-class-weights", help="Weight rare classes up.")]
+WithContext = Annotated[
+    bool,
+    Option("--context/--no-context", help="Use what hosts did before, in logs with addresses and times."),
+]
 WithoutFeatures = Annotated[
     list[str] | None,
     Option("--without-features", metavar="NAME", help="A feature to leave out. May be repeated."),

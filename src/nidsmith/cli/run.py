@@ -23,13 +23,16 @@ def command(
     class_weights: options.ClassWeights = True,
     without_features: options.WithoutFeatures = None,
     without_heads: options.WithoutHeads = None,
+    context: options.WithContext = True,
     **reading: Any,
 ) -> None:
     """Split, train, augment, audit, harden and report.
 
-    Writes model.nids, report.html and report.json.
+    Writes model.nids, report.html and report.json. Traffic without labels is taken as mostly benign, and
+    attacks are learnt from made-up episodes.
 
     \b
-    Example:
+    Examples:
+      nidsmith run conn.log --out results
       nidsmith run flows.csv --false-alarms 0.002 --out results
     """

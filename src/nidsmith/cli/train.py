@@ -15,11 +15,12 @@ def command(
     seed: options.Seed = 0,
     class_weights: options.ClassWeights = True,
     without_features: options.WithoutFeatures = None,
+    context: options.WithContext = True,
     **reading: Any,
 ) -> None:
-    """Train a detector on labelled flows.
+    """Train a detector on flows, with or without labels.
 
-    Benign rows alone give a novelty detector. All rows are used, unless --split holds a fifth out.
+    Traffic without labels is taken as mostly benign. All rows are used, unless --split holds a fifth out.
 
     \b
     Example:

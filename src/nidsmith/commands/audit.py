@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from nidsmith.commands.by_episode import TrafficAudit, audit_among
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
@@ -16,7 +17,7 @@ from nidsmith.model.file import load_model
 from nidsmith.model.model import Model
 from nidsmith.phrases import listing
 from nidsmith.pipeline.conversion import as_trees, is_ours
-from nidsmith.pipeline.reading import read_for_training, read_like
+from nidsmith.pipeline.reading import read_for_model, read_for_training
 from nidsmith.report.document import Document
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.robustness import (
@@ -27,13 +28,18 @@ from nidsmith.report.robustness import (
     robustness_sections,
     searches_section,
 )
+from nidsmith.report.unlabelled import cost_answer, episode_sections
 from nidsmith.robustness.audit import audit_models, audit_targets
+from nidsmith.robustness.episodes import EpisodeAudit
 from nidsmith.robustness.findings import Audit
 from nidsmith.robustness.foreign import ForeignTarget, dtypes_of
 from nidsmith.schema.assumed_threat import ASSUMED
+from nidsmith.schema.schema import CONNECTION_METER
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.schema.threat_files import load_threat_model, write_threat_model
 from nidsmith.table.flows import Flows
+from nidsmith.table.labelled import require_labelled
+from nidsmith.table.layout import Layout
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +48,7 @@ class AuditResult(Result, Audit):
 
     evasive_rows: int
     rows_path: PathLike | None
+    episodes: EpisodeAudit | None = None
 
     def evasive_frame(self) -> pl.DataFrame:
         """The evasive rows in the input's own columns and units."""
@@ -51,13 +58,19 @@ class AuditResult(Result, Audit):
         return Document(
             f"Audit of {self.overall.rows:,} attack rows",
             f"{self.evasive_rows:,} evasive rows written to {self.rows_path}" if self.rows_path else "",
-            [evasion_answer(self), proof_answer(self)],
-            [*robustness_sections(self), notes_section(self.notes)],
+            [
+                evasion_answer(self),
+                proof_answer(self),
+                *([cost_answer(self.episodes)] if self.episodes else []),
+            ],
+            [*robustness_sections(self), *episode_sections(self.episodes), notes_section(self.notes)],
         )
 
     def summary(self) -> Document:
         sections = [detection_section(self), searches_section(self), proof_section(self)]
-        return replace(self.document(), sections=[*sections, notes_section(self.notes)])
+        return replace(
+            self.document(), sections=[*sections, *episode_sections(self.episodes), notes_section(self.notes)]
+        )
 
 
 def audit(
@@ -68,23 +81,31 @@ def audit(
     save_rows: PathLike | None = None,
     seed: int = 0,
     **reading: Unpack[ReadKeywords],
-) -> AuditResult:
+) -> AuditResult | TrafficAudit:
     """Search for changes to attack rows that the model lets pass, and prove where there are none.
 
     `model` is a saved model, a Model, or any object with `predict`, which is given the columns that it was
     fitted on. Only trees have a proof; see `convert`. `threat_model` is a file or a built-in name, by
     default the one that the model was hardened for, or else the meter's own. The searches borrow from the
-    benign rows of `data`, so it should have some.
+    benign rows of `data`, so it should have some. A model with episode heads is also audited by episode,
+    and by that alone if `data` has no labelled attack.
     """
     refuse_overwrite(save_rows, [model, reading.get("schema"), threat_model, *as_items(data)])
     if save_rows is not None:
         check_table_path(save_rows)
-    options = ReadOptions(**reading)
+    options, episodes = ReadOptions(**reading), None
     if is_ours(model):
         own = load_model(model)
         threat = load_threat_model(threat_model or own.threat_model, own.schema)
-        flows = read_like(own.schema, own.provenance.layout, data, options, seed)
+        flows = read_for_model(own, data, options, seed)
+        episodes = audit_among(own, flows, seed) if own.episodes else None
+        if episodes and not flows.class_counts().keys() - {flows.benign}:
+            unsaved = ["There are no attack rows to change, so none were saved."] * (save_rows is not None)
+            return TrafficAudit(episodes, (*flows.notes, *unsaved))
+        flows = require_labelled(flows)
         [found] = audit_models([own], flows, threat, seed)
+        if own.schema.meter == CONNECTION_METER:  # The meter's own columns cannot be had from the view.
+            found = replace(found, evasive=replace(found.evasive, layout=Layout()))
         notes = seen_rows_notes(own, flows)
         if not (threat_model or own.threat_model) and any(head.role == "guard" for head in own.heads):
             notes.append(
@@ -97,11 +118,16 @@ def audit(
         target = ForeignTarget(model, flows, dtypes_of(data))
         provable, notes = as_trees(model, flows, dtypes_of(data))
         [found] = audit_targets([target], flows.schema, flows, threat, seed, models=[provable])
+    if episodes:
+        notes.append(
+            "The searches and the proof set context features at will, as if time and hosts cost an attacker "
+            "nothing. The audit by episode says what that would take."
+        )
     notes += threat_model_notes(threat, flows, save_rows or model)
     if save_rows is not None:
         write_table(save_rows, to_input_frame(found.evasive))
     members: dict[str, Any] = vars(found) | {"notes": (*flows.notes, *found.notes, *notes)}
-    return AuditResult(**members, evasive_rows=len(found.evasive), rows_path=save_rows)
+    return AuditResult(**members, evasive_rows=len(found.evasive), rows_path=save_rows, episodes=episodes)
 
 
 def seen_rows_notes(model: Model, flows: Flows) -> list[str]:

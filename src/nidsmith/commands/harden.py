@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from nidsmith.commands.audit import seen_rows_notes, threat_model_notes
+from nidsmith.commands.by_episode import TrafficHardening, harden_by_episode
 from nidsmith.commands.convert import convert
 from nidsmith.detectors.cross_validation import CrossValidation
 from nidsmith.detectors.examples import examples_from
@@ -19,7 +20,7 @@ from nidsmith.model.file import load_model, save_model
 from nidsmith.model.model import Head, Model
 from nidsmith.model.settings import as_names
 from nidsmith.pipeline.conversion import is_ours
-from nidsmith.pipeline.reading import read_like
+from nidsmith.pipeline.reading import read_for_model
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.document import Document, Section, Text
 from nidsmith.report.result import Result, notes_section
@@ -71,13 +72,14 @@ def harden(
     seed: int = 0,
     without_heads: Sequence[str] | None = None,
     **reading: Unpack[ReadKeywords],
-) -> Hardening:
+) -> Hardening | TrafficHardening:
     """Add heads that hold under the threat model, within the model's false-alarm budget or `false_alarms`.
 
     A fifth of `data` is held out, and both models are audited on it. Thresholds need benign rows that a head
     never saw: so if `data` is the model's training data, its detector is fitted again, and otherwise kept.
     Guards from an earlier hardening are replaced, and its threat model is the default. A classifier of your
-    own counts as fitted on `data`.
+    own counts as fitted on `data`. A model that was trained without labels is fitted again on `data`, with
+    the hidden episodes that get past it.
     """
     refuse_overwrite(out, [model, reading.get("schema"), threat_model, *as_items(data)])
     given = load_model(model) if is_ours(model) else convert(model, data, **reading)
@@ -86,9 +88,10 @@ def harden(
         given.provenance.settings, false_alarms=budget, seed=seed, without_heads=as_names(without_heads)
     )
     threat = load_threat_model(threat_model or given.threat_model, given.schema)
-    flows = require_trainable(
-        read_like(given.schema, given.provenance.layout, data, ReadOptions(**reading), seed)
-    )
+    flows = read_for_model(given, data, ReadOptions(**reading), seed)
+    if given.heads[0].role == "episode":
+        return harden_by_episode(given, flows, settings, out)
+    flows = require_trainable(flows)
     parts = split_flows(flows, split, seed)
     if set(parts.test.class_counts()) <= {flows.benign}:
         raise InputError(
@@ -115,6 +118,11 @@ def _builder_of(model: Model, flows: Flows) -> ModelBuilder:
     seen = model.was_fitted_on(model.encode(flows))
     if seen[flows.is_class(flows.benign)].mean() < 0.5 and model.heads[0].role == "main":
         return _keeping_heads(model, flows, seen)
+    if model.episodes:
+        raise InputError(
+            f"The benign rows of {flows.source} are the model's own training rows, and fitting it again "
+            "would lose what it learnt of your network. Use 'nidsmith run --network', which hardens too."
+        )
     counts, trained = flows.observed().class_counts(), model.provenance.rows
     if lacking := [name for name in model.classes[1:] if counts.get(name, 0) < trained.get(name, 0) / 4]:
         raise InputError(
@@ -145,5 +153,7 @@ def _keeping_heads(model: Model, flows: Flows, seen: np.ndarray) -> ModelBuilder
     examples = examples_from(flows, model.schema, model.classes)
     folds = np.where(seen, -1, assign_folds(flows, FOLDS, settings.seed))
     validation = CrossValidation(examples, folds, settings.seed, settings.class_weights)
-    builder = ModelBuilder(flows, settings, validation, namer=model.namer, steps=model.provenance.steps)
+    builder = ModelBuilder(
+        flows, settings, validation, namer=model.namer, steps=model.provenance.steps, episodes=model.episodes
+    )
     return builder.with_heads(*(as_it_is(head) for head in model.heads if head.role != "guard"))

@@ -13,6 +13,7 @@ from nidsmith.errors import InputError
 from nidsmith.evaluation.health import HealthCheck
 from nidsmith.evaluation.leaks import find_leaks
 from nidsmith.evaluation.scorecard import score_flows
+from nidsmith.evaluation.suspects import Screening
 from nidsmith.files import PathLike, refuse_overwrite, require_folder
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
@@ -25,10 +26,14 @@ from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmenter
 from nidsmith.pipeline.reading import read_for_training, read_like
 from nidsmith.pipeline.result import Run, Sources
-from nidsmith.pipeline.training import start_model
+from nidsmith.pipeline.screening import with_familiarity
+from nidsmith.pipeline.training import start_model, trainable
+from nidsmith.pipeline.unlabelled import remembering
+from nidsmith.report import unlabelled
 from nidsmith.report.advice import next_steps
 from nidsmith.report.result import REPORT_FILES
 from nidsmith.robustness.audit import audit_models
+from nidsmith.robustness.episodes import audit_episodes
 from nidsmith.robustness.findings import Audit
 from nidsmith.robustness.hardening.hardening import hardened_model
 from nidsmith.schema.threat import ThreatModel
@@ -36,7 +41,6 @@ from nidsmith.schema.threat_files import load_threat_model
 from nidsmith.synthesis.registry import AUTO
 from nidsmith.table.flows import Flows
 from nidsmith.table.keys import fingerprint
-from nidsmith.table.labelled import require_trainable
 from nidsmith.table.splits import Split, split_flows
 
 MODEL_FILE = "model.nids"
@@ -58,13 +62,15 @@ def run(
     class_weights: bool = True,
     without_features: Sequence[str] | None = None,
     without_heads: Sequence[str] | None = None,
+    context: bool = True,
     **reading: Unpack[ReadKeywords],
 ) -> Run:
-    """From labelled flows to a hardened detector. Writes model.nids, report.html and report.json in `out`.
+    """From flows to a hardened detector. Writes model.nids, report.html and report.json in `out`.
 
     A fifth of `data` is held out first, unless `test` gives the test rows. Every choice is made on the
     training rows. `benign_share` only states the traffic for which precision is reported. The options are
-    `train`'s, and `without_heads` names kinds of head to leave out.
+    `train`'s, and `without_heads` names kinds of head to leave out. Traffic without labels is learnt
+    from as in `train`.
     """
     settings = TrainingSettings(
         detector,
@@ -88,35 +94,40 @@ def run(
             ],
         )
     options = ReadOptions(**reading)
-    flows = require_trainable(read_for_training(data, options, seed))
+    flows, traffic = trainable(read_for_training(data, options, seed, context), settings)
     load_threat_model(threat_model, flows.schema)  # So that a bad file fails before the training.
     parts = _divide(flows, test, split, options, seed)
     check = HealthCheck()
     check.add(flows)
     del flows
-    builder, augmentation = start_model(parts.train, settings, augment, amount)
+    builder, augmentation = start_model(parts.train, settings, augment, amount, traffic)
     parts = replace(parts, train=builder.flows)
+    if traffic and builder.episodes:
+        parts = replace(parts, test=with_familiarity(parts.test, builder.episodes.memory))
     notes = [*parts.train.notes, *parts.test.notes]
     threat = load_threat_model(threat_model, builder.examples.schema)
     plain, hardened = _finish(builder, threat)
 
     audits: list[Audit | None] = [None, None]
-    if len(hardened.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
+    episodes = traffic and audit_episodes(hardened, traffic.network, seed)
+    if len(builder.examples.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
         audits = [
             *audit_models([plain, hardened], parts.test, hardened.threat_model or threat, seed, parts.train)
         ]
     with progress.task("Writing the report"):
         scores, leaks = score_flows(hardened, parts.test, benign_share), find_leaks(parts.train)
         model_path, test_rows = Path(out, MODEL_FILE), hardened.encode(parts.test)
-        unsaved = why_unsaved(hardened)
+        screening = traffic and Screening.of(traffic.flows, traffic.suspects, scores.metrics.false_alarm_rate)
+        saved = remembering(hardened, traffic.flows, parts.train) if traffic else hardened
+        unsaved = why_unsaved(saved)
         if not unsaved:
-            save_model(hardened, model_path)
+            save_model(saved, model_path)
         notes += unsaved
-        notes += hardened.provenance.notes
+        notes += saved.provenance.notes
         if audits[1]:
             notes += [*audits[1].notes, *threat_model_notes(threat, parts.test, model_path)]
         result = Run(
-            model=hardened,
+            model=saved,
             model_path=None if unsaved else model_path,
             report_path=Path(out, REPORT_FILES[0]),
             sources=Sources(_name_of(data), parts.method, parts.description, fingerprint(test_rows)),
@@ -128,11 +139,15 @@ def run(
             health=check.result(),
             leaks=leaks,
             importance=importance(hardened, test_rows, seed),
-            provenance=hardened.provenance,
+            provenance=saved.provenance,
             next_steps=tuple(
-                next_steps(scores, hardened.provenance.calibration, audits[1], leaks, parts.method)
+                unlabelled.next_steps(screening)
+                if screening
+                else next_steps(scores, hardened.provenance.calibration, audits[1], leaks, parts.method)
             ),
             notes=tuple(dict.fromkeys(notes)),
+            screening=screening,
+            episodes=episodes,
         )
         result.write_report(out)
     return result
@@ -150,7 +165,7 @@ def _divide(flows: Flows, test: Data | None, method: str | None, options: ReadOp
 def _finish(builder: ModelBuilder, threat: ThreatModel) -> tuple[Model, Model]:
     """The model before and after hardening."""
     plain = builder.finish()
-    if len(plain.classes) == 1:
+    if len(builder.examples.classes) == 1:
         return plain, plain
     return plain, hardened_model(builder.with_heads(NOVELTY), threat, builder.settings.seed)
 

@@ -9,6 +9,7 @@ from nidsmith.detectors.training import ModelBuilder
 from nidsmith.evaluation.augmentation import Augmentation
 from nidsmith.evaluation.confidence import Estimate, weighted_proportion
 from nidsmith.evaluation.scorecard import Scorecard, score_flows
+from nidsmith.evaluation.suspects import Screening
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
@@ -18,21 +19,26 @@ from nidsmith.model.provenance import Provenance
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, as_names
 from nidsmith.pipeline.chosen_rows import augmenter
 from nidsmith.pipeline.reading import read_for_training
-from nidsmith.pipeline.training import start_model
+from nidsmith.pipeline.screening import with_familiarity
+from nidsmith.pipeline.training import start_model, trainable
+from nidsmith.pipeline.unlabelled import remembering
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.augmentation import augmentation_section
 from nidsmith.report.document import Document, Section, Table
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.scores import scores_section
+from nidsmith.report.unlabelled import baseline_answer, suspects_sections
 from nidsmith.report.wording import percent, percent_with_interval
 from nidsmith.synthesis.registry import NONE
-from nidsmith.table.labelled import require_trainable
 from nidsmith.table.splits import split_flows
 
 
 @dataclass(frozen=True, repr=False)
 class Training(Result):
-    """`cross_validated` is the share of each class that raises an alert; `scores` exist after a split."""
+    """`cross_validated` is the share of each class that raises an alert; `scores` exist after a split.
+
+    Traffic without labels gives a `screening`.
+    """
 
     model: Model = field(metadata=NOT_IN_JSON)
     path: PathLike | None
@@ -44,6 +50,7 @@ class Training(Result):
     augmentation: Augmentation | None
     scores: Scorecard | None
     notes: tuple[str, ...]
+    screening: Screening | None = None
 
     def document(self) -> Document:
         rows = self.provenance.rows
@@ -59,10 +66,12 @@ class Training(Result):
         sections += [augmentation_section(self.augmentation)] if self.augmentation else []
         sections += [scores_section(self.scores)] if self.scores else []
         kind = self.provenance.settings.detector if len(rows) > 1 else "novelty"
+        kind = "no-label" if self.screening and len(rows) == 1 else kind
         return Document(
             f"Trained a {kind} detector on {sum(rows.values()):,} rows and {len(self.features)} features",
             f"Saved as {self.path}" if self.path else "",
-            sections=[*sections, notes_section(self.notes)],
+            [baseline_answer(self.screening)] if self.screening else [],
+            [*suspects_sections(self.screening, brief=True), *sections, notes_section(self.notes)],
         )
 
 
@@ -79,11 +88,15 @@ def train(
     seed: int = 0,
     class_weights: bool = True,
     without_features: Sequence[str] | None = None,
+    context: bool = True,
     **reading: Unpack[ReadKeywords],
 ) -> Training:
-    """Fit a detector on labelled flows, with its threshold set for `false_alarms`.
+    """Fit a detector on flows, with its threshold set for `false_alarms`.
 
-    Benign rows alone give a novelty detector. All rows are used, unless `split` holds a fifth out to be
+    A log with addresses and times gets `context` features. If it has no labelled attack, it is taken as
+    mostly benign, and attacks are learnt from made-up episodes. Other benign rows give a novelty detector.
+
+    All rows are used, unless `split` holds a fifth out to be
     scored. With `benign_share`, classes get stricter thresholds where that raises their F1 at that share.
     `augment` names a method of synthetic rows for rare classes, or is "auto" to choose one. With `amount`,
     each rare class gets that many for each real row, whether or not they help.
@@ -99,10 +112,14 @@ def train(
     if out is not None:
         require_saveable(settings)
     refuse_overwrite(out, [reading.get("schema"), *as_items(data)])
-    flows = require_trainable(read_for_training(data, ReadOptions(**reading), seed))
+    flows, traffic = trainable(read_for_training(data, ReadOptions(**reading), seed, context), settings)
     parts = split_flows(flows, split, seed) if split else None
-    builder, augmentation = start_model(parts.train if parts else flows, settings, augment, amount)
+    builder, augmentation = start_model(parts.train if parts else flows, settings, augment, amount, traffic)
     model = builder.finish()
+    rates = _cross_validated(builder, model)
+    test = parts and (with_familiarity(parts.test, model.memory) if traffic else parts.test)
+    scores = score_flows(model, test) if test else None
+    model = remembering(model, flows, builder.flows) if traffic else model
     if out is not None:
         save_model(model, out)
     return Training(
@@ -112,16 +129,17 @@ def train(
         model.schema.names,
         model.threshold,
         model.provenance,
-        _cross_validated(builder, model),
+        rates,
         None if augment == NONE else augmentation,
-        score_flows(model, parts.test) if parts else None,
+        scores,
         (*builder.flows.notes, *model.provenance.notes, *([parts.description] if parts else [])),
+        traffic and Screening.of(flows, traffic.suspects, rates[model.benign]),
     )
 
 
 def _cross_validated(builder: ModelBuilder, model: Model) -> dict[str, Estimate]:
     alerts, examples = builder.held_out_alerts(model), builder.examples
     members = {
-        name: builder.validation.measured & (examples.labels == k) for k, name in enumerate(model.classes)
+        name: builder.validation.measured & (examples.labels == k) for k, name in enumerate(examples.classes)
     }
     return {name: weighted_proportion(alerts[own], examples.weights[own]) for name, own in members.items()}

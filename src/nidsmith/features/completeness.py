@@ -10,10 +10,10 @@ from nidsmith.table.flows import Flows
 
 _FEWEST_ROWS, _MOST_ROWS = 50, 20_000
 _ENOUGH_ROWS = 500_000
-# A log's neighbouring rows are far closer in time than any two, and seldom minutes apart.
-_SHUFFLED_RATIO, _SHUFFLED_SECONDS = 0.4, 150
+# A log's neighbouring rows are far closer in time than any two, and seldom further than a meter's timeouts.
+_SHUFFLED_RATIO, _SHUFFLED_SECONDS = 0.4, 900
 # Hosts that count their source ports up do so in steps this small, at least now and then.
-_SMALL_STEP = 4
+_SMALL_STEP, _FEWEST_PEERS = 4, 20
 
 
 class CompletenessCheck:
@@ -61,7 +61,10 @@ def _skips_row_numbers(flows: Flows) -> bool:
 
 
 def _skips_source_ports(flows: Flows) -> bool:
-    """Judged by the hosts whose TCP connections mostly come from a higher port than the one before."""
+    """Judged by the hosts whose TCP connections mostly come from a higher port than the one before.
+
+    A host that is seen with few peers does not count: its other connections may well pass elsewhere.
+    """
     if not {"src_ip", "src_port", "protocol"} <= set(flows.endpoints.columns):
         return False
     step = pl.col("src_port").diff()
@@ -70,8 +73,13 @@ def _skips_source_ports(flows: Flows) -> bool:
         .filter(protocol=TCP)
         .sort("time", "src_port")
         .group_by("src_ip")
-        .agg(pl.len(), rising=step.is_between(1, 5000).mean(), small=step.is_between(1, _SMALL_STEP).mean())
-        .filter(pl.col("len") >= _FEWEST_ROWS, pl.col("rising") > 0.7)
+        .agg(
+            pl.len(),
+            pl.col("dst_ip").n_unique(),
+            rising=step.is_between(1, 5000).mean(),
+            small=step.is_between(1, _SMALL_STEP).mean(),
+        )
+        .filter(pl.col("len") >= _FEWEST_ROWS, pl.col("dst_ip") >= _FEWEST_PEERS, pl.col("rising") > 0.7)
     )
     thinned = hosts.filter(pl.col("small") < 0.05)["len"].sum()
     return thinned > max(hosts["len"].sum() / 2, len(flows) / 10)

@@ -47,6 +47,7 @@ class Provenance(Record):
     steps: tuple[str, ...] = ()
     versions: dict[str, str] = field(default_factory=dict)
     new_share: float = 0.2
+    from_episodes: bool = False
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -63,7 +64,7 @@ class Provenance(Record):
             *self.calibration.notes,
             *([sampled] if kind in MAX_ROWS and count > limit and len(self.rows) > 1 else []),
             *([few] if tiny else []),
-            *([novelty] if len(self.rows) == 1 else []),
+            *([novelty] if len(self.rows) == 1 and not self.from_episodes else []),
         )
 
 

@@ -13,8 +13,10 @@ from nidsmith.detectors.training import HeadPlan, ModelBuilder
 from nidsmith.executors import open_executor
 from nidsmith.features.derived import TRAFFIC
 from nidsmith.features.memory import Memory
-from nidsmith.model.episode_part import EpisodePart
+from nidsmith.model.episode_part import EpisodePart, least_threshold
+from nidsmith.model.settings import DEFAULT_FALSE_ALARMS
 from nidsmith.model.trees import TreeEnsemble
+from nidsmith.robustness.episodes import Alerts, got_through
 from nidsmith.schema.schema import Schema
 from nidsmith.synthesis.episodes.kinds import Kind, head_features, known_kinds
 from nidsmith.synthesis.episodes.network import Network
@@ -57,6 +59,16 @@ class Curriculum:
             priors = {head: pool.submit(_fit, head, episodes, None, TRAFFIC, seed) for head in heads}
             namer = _fit_namer(episodes, classes, seed)
             return cls(episodes, {head: job.result() for head, job in priors.items()}, namer, classes)
+
+    def hardened(self, network: Network, seed: int, alerts: Alerts | None = None) -> "Curriculum":
+        """With the hidden episodes that get past `alerts`, or else past the priors."""
+        rng = np.random.default_rng([seed, 1])
+        with progress.task("Hiding episodes"):
+            missed = got_through(alerts or self._alerts, network, rng)
+        return replace(self, episodes=self.episodes.plus(missed.thinned(_ROWS_PER_EPISODE, rng)))
+
+    def _alerts(self, episodes: Episodes) -> np.ndarray:
+        return self.log_odds(episodes.rows(TRAFFIC.names)).max(axis=0) > least_threshold(DEFAULT_FALSE_ALARMS)
 
     def log_odds(self, rows: np.ndarray) -> np.ndarray:
         """Priors by rows."""

@@ -110,15 +110,16 @@ def stream_for_model(
 
 
 def read_for_model(model: Model, data: Data, options: ReadOptions, seed: int) -> Flows:
-    """The labelled rows with the model's features, sampled with weights if they are many."""
-    return require_labelled(sample_stream(stream_for_model(model, data, options), seed))
+    """Rows with the model's features, labelled or not, and sampled with weights if they are many."""
+    return sample_stream(stream_for_model(model, data, options), seed)
 
 
 def read_like(schema: Schema, layout: Layout, data: Data, options: ReadOptions, seed: int) -> Flows:
     """The labelled rows, read as another table was, and sampled with weights if they are many."""
     stream = _stream_like(schema, layout, data, options)
     context = Context() if has_context(schema) else None
-    return require_labelled(sample_stream((with_features(flows, schema, context) for flows in stream), seed))
+    flows = sample_stream((with_features(flows, schema, context) for flows in stream), seed)
+    return require_labelled(_as_benign(flows) if is_traffic(flows) and not flows.class_counts() else flows)
 
 
 def _stream_like(schema: Schema, layout: Layout, data: Data, options: ReadOptions) -> Iterator[Flows]:

@@ -8,14 +8,16 @@ from nidsmith.evaluation.health import Health
 from nidsmith.evaluation.leaks import Leak
 from nidsmith.evaluation.metrics import Metrics
 from nidsmith.evaluation.scorecard import Scorecard
+from nidsmith.evaluation.suspects import Screening
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Provenance
 from nidsmith.records import NOT_IN_JSON
-from nidsmith.report import health, robustness, scores
+from nidsmith.report import health, robustness, scores, unlabelled
 from nidsmith.report.augmentation import augmentation_answer, augmentation_section
 from nidsmith.report.document import Answer, Document, Section, Text
 from nidsmith.report.provenance import importance_section, provenance_section
 from nidsmith.report.result import Result, notes_section
+from nidsmith.robustness.episodes import EpisodeAudit
 from nidsmith.robustness.findings import Audit
 
 _STEPS_SHOWN = 3
@@ -35,7 +37,8 @@ class Sources:
 class Run(Result):
     """`scores` and `audit_after` describe the saved, hardened model, on test rows.
 
-    The audits are None if the training or test rows hold no attacks.
+    The audits are None if the training or test rows hold no attacks. Traffic without labels gives a
+    `screening`, and an audit by `episodes`.
     """
 
     model: Model = field(metadata=NOT_IN_JSON)
@@ -53,10 +56,13 @@ class Run(Result):
     provenance: Provenance
     next_steps: tuple[str, ...]
     notes: tuple[str, ...]
+    screening: Screening | None = field(default=None, kw_only=True)
+    episodes: EpisodeAudit | None = field(default=None, kw_only=True)
 
     def summary(self) -> Document:
         paths = [Text(f"Model:  {self.model_path or 'not saved'}"), Text(f"Report: {self.report_path}")]
-        return replace(self.document(), sections=[notes_section(self.notes), Section("Files", paths)])
+        sections = [*unlabelled.suspects_sections(self.screening, brief=True), notes_section(self.notes)]
+        return replace(self.document(), sections=[*sections, Section("Files", paths)])
 
     def document(self) -> Document:
         card, before, after = self.scores, self.audit_before, self.audit_after
@@ -64,12 +70,15 @@ class Run(Result):
             *(Text(note, warning=True) for note in self.notes),
             *health.class_blocks(self.health),
             *health.fault_blocks(self.health),
-            *(health.leak_blocks(self.leaks) if len(self.model.classes) > 1 else []),
+            *(health.leak_blocks(self.leaks) if len(self.provenance.rows) > 1 else []),
         ]
         facts = {
             "Data": self.sources.data,
             "Test rows": f"{card.metrics.rows:,}, fingerprint {self.sources.test_fingerprint[:16]}",
         }
+        measured = [scores.scores_section(card, {"Before hardening": self.metrics_before_hardening})]
+        if not self._is_unlabelled or card.metrics.benign_rows < card.metrics.rows:
+            measured += [scores.confusion_section(card), scores.curve_section(card)]
         return Document(
             f"Detector report: {self.sources.data}",
             f"Trained on {sum(self.provenance.rows.values()):,} flows, tested on {card.metrics.rows:,}. "
@@ -77,17 +86,24 @@ class Run(Result):
             self._answers(),
             [
                 Section("Data health", data_health),
-                scores.scores_section(card, {"Before hardening": self.metrics_before_hardening}),
-                scores.confusion_section(card),
-                scores.curve_section(card),
-                augmentation_section(self.augmentation),
+                *unlabelled.suspects_sections(self.screening),
+                *measured,
+                *([] if self._is_unlabelled else [augmentation_section(self.augmentation)]),
+                *unlabelled.episode_sections(self.episodes),
                 *(robustness.robustness_sections(before, after) if before else []),
                 importance_section(self.importance),
                 provenance_section(self.model, facts),
             ],
         )
 
+    @property
+    def _is_unlabelled(self) -> bool:
+        return self.model.heads[0].role == "episode"
+
     def _answers(self) -> list[Answer]:
+        next_steps = Answer("What should I do next?", " ".join(self.next_steps[:_STEPS_SHOWN]))
+        if self._is_unlabelled and self.screening and self.episodes:
+            return [*unlabelled.answers(self.screening, self.episodes, self.scores), next_steps]
         evasion = [
             Answer("How easily is it evaded?", "Not measured: that takes attack rows to train and test on.")
         ]
@@ -101,5 +117,5 @@ class Run(Result):
             scores.false_alarms_answer(self.scores),
             augmentation_answer(self.augmentation),
             *evasion,
-            Answer("What should I do next?", " ".join(self.next_steps[:_STEPS_SHOWN])),
+            next_steps,
         ]

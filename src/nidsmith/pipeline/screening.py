@@ -41,7 +41,7 @@ def screen_traffic(flows: Flows, settings: TrainingSettings, trusted: Trusted | 
     events = events_of(flows)
     # The latest flows may be wanted as a test.
     network = Network.of(events[events["time"] <= np.nanquantile(events["time"], 1 - TEST_SHARE)])
-    curriculum = Curriculum.of(network, settings.seed)
+    curriculum = Curriculum.of(network, settings.seed).hardened(network, settings.seed)
     with progress.task("Looking for attacks in the traffic"):
         flows = with_familiarity(flows, events=events)
         rows = flows.to_array(TRAFFIC, np.float32)

@@ -9,18 +9,51 @@ from nidsmith.evaluation.augmentation import Augmentation
 from nidsmith.model.settings import TrainingSettings
 from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmented
+from nidsmith.pipeline.reading import is_traffic
+from nidsmith.pipeline.screening import Traffic, Trusted, screen_traffic
+from nidsmith.pipeline.travelling import with_detectors
+from nidsmith.pipeline.unlabelled import start_unlabelled
 from nidsmith.table.flows import Flows
+from nidsmith.table.labelled import require_trainable
 from nidsmith.table.relations import with_relations
 from nidsmith.table.settling import with_settled_columns
 
 
+def trainable(
+    flows: Flows, settings: TrainingSettings, trusted: Trusted | None = None
+) -> tuple[Flows, Traffic | None]:
+    """The rows to train and test on. Traffic without labelled attacks is screened, and comes back too."""
+    flows = require_trainable(flows)
+    if not is_traffic(flows):
+        return flows, None
+    if settings.detector != "boost" or settings.without_features:
+        note = (
+            "Without labelled attacks, the detector and its features are fixed: those options had no effect."
+        )
+        flows = replace(flows, notes=(*flows.notes, note))
+    traffic = screen_traffic(flows, settings, trusted)
+    return traffic.flows, traffic
+
+
 def start_model(
-    training: Flows, settings: TrainingSettings, augment: Any, amount: float | None = None
+    training: Flows,
+    settings: TrainingSettings,
+    augment: Any,
+    amount: float | None = None,
+    traffic: Traffic | None = None,
 ) -> tuple[ModelBuilder, Augmentation]:
-    """Made-up rows are added first, and then the detector is fitted. More heads may follow."""
+    """Made-up rows are added first, and then the detector is fitted. More heads may follow.
+
+    If the rows are part of screened `traffic`, episodes take the place of both.
+    """
+    if traffic is not None:
+        builder = start_unlabelled(training, settings, traffic.curriculum)
+        return builder, Augmentation(
+            {}, notes=("There are no labelled attacks, so episodes were made instead.",)
+        )
     builder = ModelBuilder.of(prepared(training, settings), settings)
     builder, augmentation = augmented(builder, augment, amount)
-    return builder.with_detector(), augmentation
+    return with_detectors(builder), augmentation
 
 
 def prepared(training: Flows, settings: TrainingSettings) -> Flows:

@@ -28,4 +28,8 @@ def remembering(model: Model, baseline: Flows, fitted: Flows) -> Model:
     assert model.episodes is not None
     memory = memory_of(baseline)
     keys = np.unique(row_keys(model.encode(with_familiarity(fitted, memory))))
-    return replace(model, episodes=replace(model.episodes, memory=memory), fitted_keys=keys)
+    episodes, provenance = (
+        replace(model.episodes, memory=memory),
+        replace(model.provenance, from_episodes=True),
+    )
+    return replace(model, episodes=episodes, provenance=provenance, fitted_keys=keys)

@@ -43,6 +43,18 @@ class Episodes:
         arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, columns={name: column[rows] for name, column in self.columns.items()}, **arrays)
 
+    def plus(self, other: "Episodes") -> "Episodes":
+        offsets = {"kind": len(self.kinds), "episode": self.episode.max(initial=0) + 1}
+        arrays = {
+            name: np.append(
+                value, getattr(other, name) + offsets[name] if name in offsets else getattr(other, name)
+            )
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray)
+        }
+        columns = {name: np.append(column, other.columns[name]) for name, column in self.columns.items()}
+        return Episodes((*self.kinds, *other.kinds), columns, **arrays)
+
     def rows(self, names: Sequence[str]) -> np.ndarray:
         """Rows by these features, with NaN for those that only a meter of their own has."""
         unknown = np.full(len(self), np.nan, np.float32)
