@@ -96,5 +96,5 @@ def metered(content, profile="corrected", chunk=1 << 20, **options):
     meter = Meter(PROFILES[profile], **options)
     parts = [part for at in range(0, len(content), chunk) for part in meter.feed(content[at : at + chunk])]
     flows = concat([*parts, *meter.finish()])
-    ends = flows.endpoints.drop("dst_port", "protocol")
+    ends = flows.endpoints.drop("dst_port", "protocol", "icmp_type", "icmp_code")
     return flows.features.hstack(ends).with_columns(flows.tags["time"]), meter.account

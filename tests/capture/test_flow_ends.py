@@ -81,6 +81,16 @@ def test_another_kind_of_icmp_message_starts_a_flow():
     assert flows.select("icmp_type", "fwd_packets").rows() == [(8, 2), (3, 2)]
 
 
+@pytest.mark.parametrize("profile", PROFILES)
+def test_endpoints_tell_icmp_in_either_profile(profile):
+    packets = [Packet(EPOCH + n, protocol=protocol, icmp=(3, 1)) for protocol in (1, 17) for n in (1, 2)]
+    (flows, *_) = stream_flows(io.BytesIO(pcap(framed(packets))), meter=profile)
+    assert flows.endpoints.select("protocol", "icmp_type", "icmp_code").rows() == [
+        (1, 3, 1),
+        (17, None, None),
+    ]
+
+
 @pytest.mark.parametrize("wrong", [4 * 10**15, 5, EPOCH + 200 * SECOND])
 @pytest.mark.parametrize("chunk", [50, 1 << 20])
 def test_a_few_wrong_times_split_no_flow(wrong, chunk):

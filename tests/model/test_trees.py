@@ -5,8 +5,9 @@ import lightgbm
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
-from tables import toy_table
+from tables import toy_flows, toy_table
 
+import nidsmith
 from nidsmith.model.tree_import import from_lightgbm, from_scikit_learn
 
 
@@ -96,3 +97,11 @@ def test_a_missing_openmp_gets_the_remedy(tmp_path):
     program = "from nidsmith.cli.main import main; main('train flows.csv --out model.nids'.split())"
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2 and "apt install libgomp1" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_judging_only_the_alerts_changes_none_of_them():
+    model = nidsmith.train(toy_table(), false_alarms=0.01, benign_share=0.99).model
+    rows = model.encode(toy_flows(1))
+    whole, quick = model.judge(rows), model.judge(rows, alerts_only=True)
+    assert np.array_equal(whole.labels, quick.labels) and np.isinf(quick.margin).any()
+    assert np.array_equal(whole.margin[whole.alert], quick.margin[quick.alert])

@@ -33,6 +33,8 @@ class PacketClock:
     def _check(self, packets: np.ndarray, witnesses: int) -> np.ndarray:
         ready, mended, self._time = _mend(packets, self._time, witnesses)
         self.mended += mended
+        if ready == len(packets) and not self.is_in_doubt:
+            return packets
         self._held = packets[ready:].copy()
         return packets[:ready]
 

@@ -42,7 +42,7 @@ class Container:
         self._buffer = bytearray()
         self._consumed = 0
         self._order = ""
-        self._pcapng = False
+        self.is_pcapng = False
         self._interfaces = np.zeros(MAX_INTERFACES, INTERFACE)
         self._interface_count = 0
         self._frames = np.zeros(FRAMES_AT_ONCE, FRAME)
@@ -73,7 +73,7 @@ class Container:
         while stop in (FULL, HEADER):
             interfaces = self._interfaces[: self._interface_count]
             index, count, stop = _walk(
-                data, index, self._pcapng, self._order == ">", interfaces, self.time, self._frames
+                data, index, self.is_pcapng, self._order == ">", interfaces, self.time, self._frames
             )
             if count:
                 self.time = int(self._frames["time"][count - 1])
@@ -97,7 +97,7 @@ class Container:
         if len(self._buffer) < 24:
             return False
         if magic == PCAPNG:
-            self._pcapng, self._order = True, "<"
+            self.is_pcapng, self._order = True, "<"
             return True
         self._order, ticks = PCAP[magic]
         (link,) = struct.unpack_from(f"{self._order}I", self._buffer, 20)

@@ -5,7 +5,7 @@ import socket
 import numpy as np
 import polars as pl
 
-from nidsmith.capture.decode import TCP
+from nidsmith.capture.decode import ICMP, ICMP6, TCP
 from nidsmith.capture.profiles import Profile
 from nidsmith.capture.tally import (
     ACK,
@@ -39,6 +39,7 @@ def packet_counts(flows: np.ndarray) -> np.ndarray:
 
 
 def describe(flows: np.ndarray, profile: Profile, first_id: int, source: str) -> Flows:
+    """The result shares no memory with `flows`, which the table fills again."""
     with np.errstate(divide="ignore", invalid="ignore"):
         values = _measure(flows, profile.is_original)
     values |= {name: _whole(flows[name]) for name in ("src_port", "dst_port", "protocol")}
@@ -161,13 +162,19 @@ def _times(flows: np.ndarray, field: str) -> pl.Series:
 
 
 def _endpoints(flows: np.ndarray) -> pl.DataFrame:
-    numbers = {
-        name: pl.Series(flows[name], dtype=ENDPOINTS[name]) for name in ("src_port", "dst_port", "protocol")
+    ends = {f"{end}_ip": _addresses(flows, end) for end in ("src", "dst")}
+    ends |= {
+        name: pl.Series(flows[name].copy(), dtype=ENDPOINTS[name])
+        for name in ("src_port", "dst_port", "protocol")
     }
-    return pl.DataFrame(
-        {f"{end}_ip": _addresses(flows, end) for end in ("src", "dst")} | numbers
-    ).with_columns(
+    icmp = pl.Series(flows["icmp"].copy()).replace(-1, None)
+    # The 2017 profile has 0 for ICMP, in its feature and in the id.
+    of_icmp = np.where(flows["version"] == 6, ICMP6, ICMP)
+    return pl.DataFrame(ends).with_columns(
         flow_id=pl.concat_str(pl.all(), separator="-"),
+        protocol=np.where(flows["icmp"] < 0, flows["protocol"], of_icmp).astype(np.int32),
+        icmp_type=icmp // 256,
+        icmp_code=icmp % 256,
         oriented=flows["oriented"] != 0,
         end=_times(flows, "last"),
     )
@@ -177,10 +184,12 @@ def _addresses(flows: np.ndarray, end: str) -> pl.Series:
     """Each distinct address is spelt once: most traffic is between few hosts."""
     low, is_six = flows[f"{end}_low"], flows["version"] == 6
     distinct, indices = np.unique(np.where(is_six, 0, low), return_inverse=True)
-    spelt = [socket.inet_ntoa(address) for address in distinct.astype(">u4").view("V4").tolist()]
+    spelt = pl.select(
+        pl.concat_str((pl.lit(distinct >> shift & 255) for shift in (24, 16, 8, 0)), separator=".")
+    ).to_series()
     if is_six.any():
         halves = np.column_stack([flows[f"{end}_high"][is_six], low[is_six]]).astype(">i8")
         distinct, among_six = np.unique(halves.view("V16").ravel(), return_inverse=True)
         indices[is_six] = len(spelt) + among_six
-        spelt += [socket.inet_ntop(socket.AF_INET6, address) for address in distinct.tolist()]
-    return pl.Series(spelt, dtype=pl.String).gather(indices)
+        spelt.append(pl.Series([socket.inet_ntop(socket.AF_INET6, address) for address in distinct.tolist()]))
+    return spelt.gather(indices)

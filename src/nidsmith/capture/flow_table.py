@@ -24,7 +24,7 @@ MAX_ENDED = 32_768
 MEMORY_US = 600_000_000
 SERVICE_PORTS = 1024
 END_OF_TIME = 1 << 62
-CLOSED_AT_ONCE = 4096
+BATCH_FLOWS = 16_384
 
 # Slots 0 to 3 are the heads of the circular queues, so 0 also serves as "no slot". Once its row is out, a
 # FINISHED flow is CLOSED, and an OPEN one REMEMBERED.
@@ -38,7 +38,10 @@ STATE = np.dtype(
 
 
 class FlowTable:
-    """Holds up to `capacity` flows. Memory is touched only as slots come into use."""
+    """Holds up to `capacity` flows. Memory is touched only as slots come into use.
+
+    `waiting` flows have closed, and have not been taken yet.
+    """
 
     def __init__(self, profile: Profile, capacity: int) -> None:
         self._flows = np.zeros(capacity + QUEUES, FLOW)
@@ -50,7 +53,8 @@ class FlowTable:
         self._state = np.array(
             [(profile.is_original, profile.true_udp_header, 0, salt, 20, QUEUES, 0, 0, 0, 0)], STATE
         )
-        self._closed = np.zeros(CLOSED_AT_ONCE, FLOW)
+        self._closed = np.zeros(BATCH_FLOWS, FLOW)
+        self.waiting = 0
 
     @property
     def evicted(self) -> int:
@@ -63,16 +67,20 @@ class FlowTable:
         return int(self._state["late"][0])
 
     def add(self, packets: np.ndarray, then: int = -1, hurried: bool = False) -> Iterator[np.ndarray]:
-        """Yield arrays of the flows that end among these packets or, after them, by the time `then`."""
+        """Close the flows that end among these packets or, after them, by `then`. Yields full batches."""
         self._state["hurried"] = hurried
-        count = len(self._closed)
-        while count == len(self._closed):
-            taken, count = _advance(
-                packets, then, self._flows, self._links, self._buckets, self._state, self._closed
-            )
-            packets = packets[taken:]
-            if count:
-                yield self._closed[:count].view(np.uint8).copy().view(FLOW)
+        while True:
+            room = self._closed[self.waiting :]
+            taken, count = _advance(packets, then, self._flows, self._links, self._buckets, self._state, room)
+            packets, self.waiting = packets[taken:], self.waiting + count
+            if count < len(room):
+                return
+            yield self.take()
+
+    def take(self) -> np.ndarray:
+        """The waiting flows, which are valid until the next step only."""
+        closed, self.waiting = self._closed[: self.waiting], 0
+        return closed
 
 
 @step

@@ -1,6 +1,6 @@
 """The flow meter: bytes of a capture go in, closed flows come out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +12,12 @@ from nidsmith.capture.decode import FRAGMENT, FRAGMENT_SLOTS, PACKET, SKIP_REASO
 from nidsmith.capture.features import describe, packet_counts
 from nidsmith.capture.flow_table import END_OF_TIME, FlowTable
 from nidsmith.capture.profiles import Profile
-from nidsmith.capture.tally import FLOW, LENGTH, TOTAL
+from nidsmith.capture.tally import LENGTH, TOTAL
 from nidsmith.errors import InputError
 from nidsmith.table.flows import Flows
 
 # About 300 MB when full.
 MAX_OPEN_FLOWS = 500_000
-BATCH_FLOWS = 16_384
 ALONE = "alone in its flow, which the 2017 meter dropped"
 LATE = "late for a finished connection, and without payload"
 
@@ -37,13 +36,12 @@ class Meter:
         self._packets = np.zeros(FRAMES_AT_ONCE, PACKET)
         self._fragments = np.zeros(FRAGMENT_SLOTS, FRAGMENT)
         self._outcomes = np.zeros(len(SKIP_REASONS) + 1, np.int64)
-        self._closed: list[np.ndarray] = []
-        self._untimed = self._waiting = self._flows = self._in_flows = self._payload = self._alone = 0
+        self._untimed = self._flows = self._in_flows = self._payload = self._alone = 0
         self._fault: str | None = None
 
     @property
     def has_flows(self) -> bool:
-        return self._waiting > 0
+        return self._table.waiting > 0
 
     @property
     def is_damaged(self) -> bool:
@@ -79,8 +77,9 @@ class Meter:
     def feed(self, chunk: bytes) -> Iterator[Flows]:
         for data, frames in self._container.feed(chunk):
             count = decode(data, frames, self._fragments, self._outcomes, self._packets)
-            self._untimed += int(frames["untimed"].sum())
-            yield from self._gather(self._table.add(self._clock.checked(self._packets[:count])))
+            if self._container.is_pcapng:
+                self._untimed += int(frames["untimed"].sum())
+            yield from self._add(self._clock.checked(self._packets[:count]))
 
     def open(self, name: str) -> None:
         """Take the next bytes as the start of a file. Open flows go on in it."""
@@ -91,7 +90,7 @@ class Meter:
         # Half a record means a slow pipe, not a quiet network.
         now = self.time + (int(seconds * 1e6) if self.is_between_packets else 0)
         if seconds or not self._clock.is_in_doubt:
-            yield from self._gather(self._table.add(self._clock.released(), now, hurried=True))
+            yield from self._add(self._clock.released(), now, hurried=True)
 
     def finish(self, fault: str | None = None) -> Iterator[Flows]:
         """Close every flow. The last batch has the notes. `fault` says why the bytes ended early."""
@@ -103,28 +102,22 @@ class Meter:
         elif self._container.waiting_bytes and not fault:
             fault = "is cut off in the middle of a packet"
         self._fault = fault
-        yield from self._gather(self._table.add(self._clock.released(), END_OF_TIME))
+        yield from self._add(self._clock.released(), END_OF_TIME)
         yield replace(self.take(), notes=self.account.notes)
 
     def take(self) -> Flows:
-        # As bytes, because NumPy copies records field by field.
-        flows = np.concatenate([part.view(np.uint8) for part in self._closed or [np.zeros(0, FLOW)]]).view(
-            FLOW
-        )
-        self._closed, self._waiting = [], 0
+        return self._described(self._table.take())
+
+    def _add(self, packets: np.ndarray, then: int = -1, hurried: bool = False) -> Iterator[Flows]:
+        return map(self._described, self._table.add(packets, then, hurried))
+
+    def _described(self, flows: np.ndarray) -> Flows:
+        if self._profile.is_original:
+            kept = packet_counts(flows) > 1
+            self._alone += len(flows) - int(kept.sum())
+            flows = flows[kept]
         described = describe(flows, self._profile, self._flows + 1, self._container.name)
         self._flows += len(flows)
         self._in_flows += int(packet_counts(flows).sum())
         self._payload += int(flows["series"][:, LENGTH : LENGTH + 2, TOTAL].sum())
         return described
-
-    def _gather(self, parts: Iterable[np.ndarray]) -> Iterator[Flows]:
-        for flows in parts:
-            if self._profile.is_original:
-                kept = packet_counts(flows) > 1
-                self._alone += len(flows) - int(kept.sum())
-                flows = flows[kept]
-            self._closed.append(flows)
-            self._waiting += len(flows)
-            if self._waiting >= BATCH_FLOWS:
-                yield self.take()

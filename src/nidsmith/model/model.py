@@ -49,6 +49,11 @@ class Head:
     def abstains(self, rows: np.ndarray) -> np.ndarray:
         return ~(rows[:, list(self.abstains_without)] > 0).all(axis=1)
 
+    def outputs(self, rows: np.ndarray, alerts_only: bool = False) -> np.ndarray:
+        if alerts_only and isinstance(self.scorer, TreeEnsemble):
+            return self.scorer.predict(rows, above=self.threshold)
+        return self.scorer.predict(rows)
+
     def log_odds(self, rows: np.ndarray, outputs: np.ndarray | None = None) -> np.ndarray:
         """`outputs` are the scorer's for these rows, if they are at hand."""
         odds = attack_log_odds(self.scorer.predict(rows) if outputs is None else outputs)
@@ -159,9 +164,10 @@ class Model:
         """Above 0 for an alert. Cheaper than `judge`, since it names no class."""
         return self._head_margins(_as_float32(rows))[0].max(axis=0)
 
-    def judge(self, rows: np.ndarray) -> Verdicts:
+    def judge(self, rows: np.ndarray, alerts_only: bool = False) -> Verdicts:
+        """With `alerts_only`, which is quicker, only alerts get their true margin and head."""
         rows = _as_float32(rows)
-        by_head, first_outputs = self._head_margins(rows)
+        by_head, first_outputs = self._head_margins(rows, alerts_only)
         margin = by_head.max(axis=0)
         labels = np.where(margin > 0, len(self.classes), 0)
         roles = np.array([head.role for head in self.heads])
@@ -174,14 +180,16 @@ class Model:
             labels[known] = 1 + attack_scores(self.namer, rows, first_outputs, known).argmax(axis=1)
         return Verdicts(margin, by_head.argmax(axis=0), labels)
 
-    def _head_margins(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        outputs = self.heads[0].scorer.predict(rows)
-        first = self.heads[0].log_odds(rows, outputs) - self.heads[0].threshold
+    def _head_margins(self, rows: np.ndarray, alerts_only: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        outputs = [head.outputs(rows, alerts_only) for head in self.heads]
+        margins = np.array(
+            [head.log_odds(rows, own) - head.threshold for head, own in zip(self.heads, outputs, strict=True)]
+        )
         if any(self.class_margins):
-            over = first > 0
-            named = attack_scores(self.namer, rows, outputs, over).argmax(axis=1)
-            first[over] -= np.array(self.class_margins)[named]
-        return np.array([first, *(head.log_odds(rows) - head.threshold for head in self.heads[1:])]), outputs
+            over = margins[0] > 0
+            named = attack_scores(self.namer, rows, outputs[0], over).argmax(axis=1)
+            margins[0, over] -= np.array(self.class_margins)[named]
+        return margins, outputs[0]
 
 
 def attack_scores(

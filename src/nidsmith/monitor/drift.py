@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from nidsmith.features.derived import CONTEXT
 from nidsmith.model.baseline import WINDOW_ROWS
 from nidsmith.model.model import Model
 from nidsmith.phrases import listing
@@ -90,7 +91,7 @@ class DriftMonitor:
         # A new unit may make every row alert.
         is_measurable = harmless.sum() >= _FEWEST_ROWS
         rows = rows[harmless] if is_measurable else rows
-        unfamiliar = baseline.unfamiliar(rows)
+        unfamiliar = _unfamiliar(self._model, rows)
         powers = {
             int(index): power
             for index in np.flatnonzero(unfamiliar > _LEAST_UNFAMILIAR)
@@ -148,7 +149,13 @@ def is_from_elsewhere(model: Model, benign_rows: np.ndarray) -> bool:
     if len(benign_rows) < _FEWEST_ROWS:
         return False
     sample = benign_rows[:: len(benign_rows) // (40 * WINDOW_ROWS) + 1]
-    return _distance(model, model.baseline.unfamiliar(sample)) > _FAR_WITH_ALERTS
+    return _distance(model, _unfamiliar(model, sample)) > _FAR_WITH_ALERTS
+
+
+def _unfamiliar(model: Model, rows: np.ndarray) -> np.ndarray:
+    """Context is left out: it starts empty with every input, and it follows from the rest."""
+    is_context = [name in CONTEXT.index for name in model.schema.names]
+    return np.where(is_context, np.nan, model.baseline.unfamiliar(rows))
 
 
 def _distance(model: Model, unfamiliar: np.ndarray) -> float:
