@@ -77,3 +77,11 @@ def test_another_day_of_a_real_host_is_no_drift_and_a_server_is(model, real_data
     server = sorted((real_data / "networks" / "server-archive").rglob("conn.*"))[:3]
     streams = (model.encode(nidsmith.read_flows(data, like=known.schema)) for data in (first, second, server))
     assert [len(notes_of(DriftMonitor(model), rows)) for rows in streams] == [0, 0, 1]
+
+
+def test_the_traffic_that_calibrated_a_model_is_no_drift_though_most_of_it_trained_it(model):
+    unusual = toy_table(3, {"benign": 60}).with_columns(pl.col("packets", "size") / 3)
+    traffic = pl.concat([toy_table(), unusual], how="vertical_relaxed")
+    assert not any(
+        "Drift" in note for note in nidsmith.detect(nidsmith.calibrate(model, traffic).model, traffic).notes
+    )

@@ -13,6 +13,7 @@ from nidsmith.evaluation.confidence import Estimate, proportion
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
+from nidsmith.model.baseline import Baseline
 from nidsmith.model.calibration import recalibrate, shared_for_elsewhere
 from nidsmith.model.file import load_model, save_model
 from nidsmith.model.model import Model
@@ -74,15 +75,16 @@ def calibrate(
     left_out = Counter[str]()
     stream = stream_for_model(before, data, ReadOptions(**reading))
     flows = sample_stream(_benign_rows(stream, left_out), seed)
-    rows = before.encode(flows)
-    is_reused = _training_rows(before, rows, seed)
-    rows, left_out["that the model was fitted on"] = rows[~is_reused], int(is_reused.sum())
+    traffic = before.encode(flows)
+    is_reused = _training_rows(before, traffic, seed)
+    rows, left_out["that the model was fitted on"] = traffic[~is_reused], int(is_reused.sum())
     notes = [*flows.notes, *(f"Left out {count:,} rows {why}." for why, count in left_out.items() if count)]
     if not len(rows):
         raise InputError(" ".join([f"{flows.source} has no new benign rows.", *notes, "Give other traffic."]))
-    moved = before
-    if is_from_elsewhere(before, rows):
-        moved = replace(before, heads=shared_for_elsewhere(before.heads))
+    # Rows that set no threshold are ordinary traffic all the same.
+    moved = replace(before, baseline=Baseline.of(traffic))
+    if is_from_elsewhere(before, traffic):
+        moved = replace(moved, heads=shared_for_elsewhere(before.heads))
         notes.append(
             "This traffic is far from the model's earlier benign rows. Training with it as --network may "
             "detect more."

@@ -138,7 +138,8 @@ class ModelBuilder:
     def finish(self, least_scores: LeastScores | None = None) -> Model:
         """The model with the heads that earn a share, by what they detect or, given `least_scores`, prove."""
         measured, labels = self.validation.measured, self.examples.labels
-        benign = measured & (labels == 0) & (True if self.threshold_rows is None else self.threshold_rows)
+        ordinary = (labels == 0) & (True if self.threshold_rows is None else self.threshold_rows)
+        benign = measured & ordinary
         scores = np.array([attack_log_odds(fit.held_out) for fit in self.heads.values()])
         if self.shifted_benign:
             floors = self.shifted_benign.floors(self.heads.values(), self.settings.false_alarms)
@@ -182,7 +183,7 @@ class ModelBuilder:
             heads,
             self.namer,
             self._class_margins(scores[0] - heads[0].threshold, used) + (0.0,) * len(staged),
-            Baseline.of(self.examples.take(benign).rows),
+            Baseline.of(self.examples.take(ordinary).rows),
             provenance,
             np.unique(keys),
             episodes=self.episodes,

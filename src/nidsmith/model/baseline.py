@@ -81,9 +81,9 @@ class Baseline(Record):
             return 0.0
         powers = np.log10(found) - np.log10(usual)
         middle = float(np.median(powers))
-        # The mix of traffic moves single deciles, and a flood makes all values one.
-        departures = np.sort(np.abs(powers - middle))
-        is_alike = departures[2] < 0.2 * abs(middle) and departures[3] < 0.45 * abs(middle)
+        # The mix of traffic moves single deciles, by up to a hundred times. A flood makes all values one.
+        departures = np.sort(np.abs(powers - middle)) / (abs(middle) or 1)
+        is_alike = departures[2] < 0.2 and departures[3] < 0.45 if abs(middle) > 2.4 else departures[3] < 0.12
         is_flood = found[0] == found[-1] and usual[0] < usual[-1]
         return middle if is_alike and (powers * middle > 0).all() and not is_flood else 0.0
 

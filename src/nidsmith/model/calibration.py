@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nidsmith.model.baseline import Baseline
 from nidsmith.model.episode_part import least_threshold
 from nidsmith.model.model import Head, Model
 from nidsmith.model.provenance import Calibration
@@ -50,4 +49,4 @@ def recalibrate(model: Model, benign_rows: np.ndarray, false_alarms: float) -> M
         calibration=calibration,
         steps=(*model.provenance.steps, f"Thresholds reset on {len(benign_rows):,} new benign rows."),
     )
-    return replace(model, heads=heads, baseline=Baseline.of(benign_rows), provenance=provenance)
+    return replace(model, heads=heads, provenance=provenance)
