@@ -85,9 +85,9 @@ def test_another_kind_of_icmp_message_starts_a_flow():
 def test_endpoints_tell_icmp_in_either_profile(profile):
     packets = [Packet(EPOCH + n, protocol=protocol, icmp=(3, 1)) for protocol in (1, 17) for n in (1, 2)]
     (flows, *_) = stream_flows(io.BytesIO(pcap(framed(packets))), meter=profile)
-    assert flows.endpoints.select("protocol", "icmp_type", "icmp_code").rows() == [
-        (1, 3, 1),
-        (17, None, None),
+    assert flows.endpoints.select("icmp_type", "icmp_code").rows() == [
+        (3, 1),
+        (None, None),
     ]
 
 

@@ -5,7 +5,7 @@ import socket
 import numpy as np
 import polars as pl
 
-from nidsmith.capture.decode import ICMP, ICMP6, TCP
+from nidsmith.capture.decode import TCP
 from nidsmith.capture.profiles import Profile
 from nidsmith.capture.tally import (
     ACK,
@@ -168,11 +168,8 @@ def _endpoints(flows: np.ndarray) -> pl.DataFrame:
         for name in ("src_port", "dst_port", "protocol")
     }
     icmp = pl.Series(flows["icmp"].copy()).replace(-1, None)
-    # The 2017 profile has 0 for ICMP, in its feature and in the id.
-    of_icmp = np.where(flows["version"] == 6, ICMP6, ICMP)
     return pl.DataFrame(ends).with_columns(
         flow_id=pl.concat_str(pl.all(), separator="-"),
-        protocol=np.where(flows["icmp"] < 0, flows["protocol"], of_icmp).astype(np.int32),
         icmp_type=icmp // 256,
         icmp_code=icmp % 256,
         oriented=flows["oriented"] != 0,
