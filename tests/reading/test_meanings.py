@@ -183,6 +183,9 @@ def test_features_that_are_not_needed_are_not_parsed_but_rows_are_checked(saved,
     assert flows.features["idle_max"].is_null().all()
     assert flows.endpoints.equals(read_flows(table).endpoints)
     row = table.write_csv().splitlines()[1]
+    later = "".join(f"{row.replace('77', cell)}\n" * 3 for cell in ("7.5", "3000000000", "2.0"))
+    values = read_flows(saved(table.write_csv() + later), options, like).features["fwd_bytes"]
+    assert values[9::3].to_list() == [7.5, 3e9, 2]
     for faulty in (f"1,{row}\n", f"{row[2:]}\n", f"1,{row}\n{row[2:]}\n"):
         with pytest.raises(InputError, match="line 11: found"):
             read_flows(saved(table.write_csv() + faulty), options, like)

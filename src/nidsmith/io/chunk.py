@@ -98,10 +98,10 @@ class InputTable(Protocol):
         """The rows, once. Columns in `numeric` may already be parsed as numbers."""
 
 
-def count_lines(block: bytes) -> int:
+def count_lines(block: bytes, end: str = "\n") -> int:
     """Ten times as fast as bytes.count."""
     data, step = np.frombuffer(block, np.uint8), 1 << 18
-    return sum(int(np.count_nonzero(data[at : at + step] == ord("\n"))) for at in range(0, len(data), step))
+    return sum(int(np.count_nonzero(data[at : at + step] == ord(end))) for at in range(0, len(data), step))
 
 
 def is_utf8(block: bytes) -> bool:

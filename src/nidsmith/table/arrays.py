@@ -30,8 +30,9 @@ def to_array(schema: Schema, features: pl.DataFrame, dtype: DTypeLike = np.float
         if feature.kind == "category":
             column = column.cast(pl.String).cast(pl.Enum(feature.values), strict=False).to_physical()
         # Through float64, so that a whole number and the same number with a decimal point round alike.
+        is_exact = column.dtype in (pl.Int32, pl.Float32, pl.Float64) and not column.has_nulls()
         with np.errstate(over="ignore"):
-            rows[:, index] = column.cast(pl.Float64).to_numpy()
+            rows[:, index] = (column if is_exact else column.cast(pl.Float64)).to_numpy()
     return rows
 
 

@@ -75,8 +75,10 @@ def to_numbers(cells: pl.Series, decimal: str = ".") -> tuple[pl.Series, pl.Seri
     return parsed["number"].alias(cells.name), parsed["bad"] if parsed["bad"].any() else None
 
 
-def plain_numbers(sample: pl.DataFrame, headings: Iterable[str]) -> set[str]:
+def plain_numbers(
+    sample: pl.DataFrame, headings: Iterable[str], dtype: type[pl.DataType] = pl.Float64
+) -> set[str]:
     """The text columns whose cells are all plain numbers or empty."""
     texts = sample.select(h for h in headings if h in sample and sample[h].dtype == pl.String)
-    numbers = texts.cast(pl.Float64, strict=False)
+    numbers = texts.cast(dtype, strict=False)
     return {a.name for a, b in zip(texts, numbers, strict=True) if a.null_count() == b.null_count()}

@@ -4,6 +4,7 @@ import codecs
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from io import BufferedReader
 from itertools import chain
@@ -14,6 +15,7 @@ import polars as pl
 from nidsmith.errors import InputError
 from nidsmith.executors import core_count
 from nidsmith.io.arrivals import as_stream
+from nidsmith.io.cells.numbers import plain_numbers
 from nidsmith.io.chunk import SAMPLE_ROWS, TOTAL_OR_UNITS, Chunk, ReadingNotes, count_lines
 from nidsmith.io.limits import MAX_LINE_BYTES
 from nidsmith.io.text.delimited import Delimited
@@ -48,6 +50,9 @@ class TextTable:
         if self.parser.has_units:
             tally.left_out(TOTAL_OR_UNITS, 1, f"{self.name}, line {self.parser.skip}")
         parser, workers = self.parser, min(core_count(), _MOST_WORKERS)
+        # Only a caller that skips columns gets types that change from block to block: it just scores them.
+        if isinstance(parser, Delimited) and len(wanted) < len(self.written):
+            parser = replace(parser, whole=plain_numbers(self.sample, numeric, pl.Int32))
         pending: deque[tuple[Future[Chunk], ReadingNotes]] = deque()
 
         def oldest() -> Chunk:

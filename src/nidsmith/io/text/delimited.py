@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class Delimited:
     nulls: tuple[str, ...] = ()
     # IoT-23 joins its label columns to Zeek's with three spaces.
     spaced_labels: bool = False
+    # Columns that have held nothing but integers so far, which parse faster as such.
+    whole: set[str] = field(default_factory=set)
     keyed = False
 
     def parse(
@@ -48,7 +50,12 @@ class Delimited:
             and block.startswith(b"#close", last)
         ):
             block = block[:last]
-        if (frame := self._parse_regular(block, numeric, wanted)) is not None:
+        whole = self.whole.copy()
+        frame = self._parse_regular(block, numeric, wanted, whole)
+        if frame is None and whole and (frame := self._parse_regular(block, numeric, wanted)) is not None:
+            changed = {c.name for c in frame if c.name in whole and not _fits_int32(c)}
+            self.whole.difference_update(changed or whole)
+        if frame is not None:
             return self._chunk(frame, line, tally)
         if is_utf8(block):
             return self._parse_in_pieces(block, line, numeric, tally)
@@ -88,7 +95,7 @@ class Delimited:
         yield block[start:]
 
     def _parse_regular(
-        self, block: bytes, numeric: Collection[str], wanted: Sequence[str] = ()
+        self, block: bytes, numeric: Collection[str], wanted: Sequence[str] = (), whole: Collection[str] = ()
     ) -> pl.DataFrame | None:
         """The block, if each of its lines is one row of the right width. Unwanted columns may be left out."""
         quoted = self.quote is not None and self.quote.encode() in block
@@ -103,7 +110,9 @@ class Delimited:
                 columns=places if is_narrowed else None,
                 separator=self.separator,
                 quote_char=self.quote,
-                schema={name: pl.Float64 if name in numeric else pl.String for name in names},
+                schema={
+                    n: pl.Int32 if n in whole else pl.Float64 if n in numeric else pl.String for n in names
+                },
                 null_values=list(self.nulls) or None,
             )
         except pl.exceptions.PolarsError:
@@ -117,7 +126,7 @@ class Delimited:
             return self._parse_regular(block, numeric)
         if may_be_short or is_narrowed:
             bare = b"".join(block.split(str(self.quote).encode())[::2]) if quoted else block
-            if _count(bare, self.separator) != frame.height * (len(names) - 1):
+            if count_lines(bare, self.separator) != frame.height * (len(names) - 1):
                 return None
         return frame
 
@@ -151,6 +160,10 @@ class Delimited:
         return bool(self.footer and re.fullmatch(self.footer, self.separator.join(cells)))
 
 
+def _fits_int32(numbers: pl.Series) -> bool:
+    return bool(numbers.cast(pl.Int32, strict=False).eq_missing(numbers).all())
+
+
 def split_records(text: str, separator: str, quote: str | None) -> Iterator[tuple[int, list[str] | None]]:
     """Each record with the offset of its first line. A record that cannot be split is None."""
     lines, start = re.findall(r"[^\n]*\n|[^\n]+", text), 0
@@ -169,11 +182,3 @@ def split_records(text: str, separator: str, quote: str | None) -> Iterator[tupl
             yield offset, None
         # A quote that is never closed has swallowed the next lines, which are read again.
         start = offset + 1
-
-
-def _count(block: bytes, separator: str) -> int:
-    """Ten times as fast as bytes.count."""
-    data, step = np.frombuffer(block, np.uint8), 1 << 18
-    return sum(
-        int(np.count_nonzero(data[at : at + step] == ord(separator))) for at in range(0, len(data), step)
-    )
