@@ -15,6 +15,8 @@ from nidsmith.commands.demo import write_sample
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The service guide needs logs of its own, and runs in monitor/test_guide.py.
+WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text()) and page.stem != "service"]
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +26,7 @@ def sample(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.stem)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda p: p.stem)
 def test_examples_run(page, sample, tmp_path, monkeypatch):
     shutil.copytree(sample, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)

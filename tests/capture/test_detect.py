@@ -22,6 +22,13 @@ def test_a_capture_is_metered_as_the_model_was(sample, profile):
     )
     assert from_packets.alerts > 50
     assert_frame_equal(from_packets.table.drop("community_id"), from_table.table.drop("community_id"))
+    # The original meter's table does not say which ICMP message a flow was.
+    known = from_table.table["protocol"].is_in(["6", "17"]) | (profile == "corrected")
+    assert (
+        from_packets.table["community_id"]
+        .filter(known)
+        .equals(from_table.table["community_id"].filter(known))
+    )
 
 
 class Pipe(io.BytesIO):

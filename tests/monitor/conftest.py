@@ -8,7 +8,9 @@ import nidsmith
 
 def trained(folder, text):
     path = folder.mktemp("model") / "model.nids"
-    nidsmith.train(io.BytesIO(text.encode()), path, detector="tree", augment="none", false_alarms=0.01)
+    nidsmith.train(
+        io.BytesIO(text.encode()), path, detector="tree", context=False, augment="none", false_alarms=0.01
+    )
     return path
 
 

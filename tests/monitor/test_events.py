@@ -77,7 +77,7 @@ def test_incidents_are_eve_with_zoned_times(detect, tmp_path):
     first = events(tmp_path / "out.jsonl")[0]
     assert first["timestamp"] == first["first"] == first["last"] == "2025-03-03T11:06:40.000000+0000"
     assert (first["host"], first["src_ip"], first["dest_ip"]) == ("10.0.0.5", "10.0.0.5", "198.51.100.9")
-    assert (first["alerts"], first["alert"]["severity"], first["event_type"]) == (1, 1, "alert")
+    assert (first["alerts"], first["alert"]["severity"], first["event_type"]) == (1, 2, "alert")
 
 
 def test_ecs_has_its_own_names(nidsmith_command, zeek_model, tmp_path):

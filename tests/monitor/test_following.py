@@ -235,7 +235,12 @@ def test_sighup_opens_the_output_and_loads_the_model_again(zeek_model, log, out,
         try:
             until(lambda: events(out))
             nidsmith.train(
-                io.BytesIO(renamed.encode()), model, detector="tree", augment="none", false_alarms=0.01
+                io.BytesIO(renamed.encode()),
+                model,
+                detector="tree",
+                context=False,
+                augment="none",
+                false_alarms=0.01,
             )
             out.unlink()
             process.send_signal(signal.SIGHUP)

@@ -41,7 +41,7 @@ def test_incidents_come_most_urgent_first_with_their_evidence(detect):
     assert result.table["evidence"][:3].to_list() == [
         "301 connections to one server on port 8443, every 2.0 s, 841 bytes each",
         "40 connections to one server on 40 ports, within 0.4 s, all unanswered or refused",
-        "20 connections from 5 hosts to one server on port 22, within 6.0 min, 841 bytes each",
+        "20 connections from 5 hosts to one server on port 22, within 6 minutes, 841 bytes each",
     ]
     assert result.table.columns[:6] == ["host", "class", "alerts", "score", "first", "last"]
     assert (result.incidents, result.table["alerts"].sum()) == (5, result.alerts)
@@ -52,6 +52,11 @@ def test_an_unanswered_flood_from_outside_is_no_probe(detect):
     (incident,) = detect(flood, group=True).table.to_dicts()
     assert (incident["kind"], incident["severity"]) == ("Flood", "high")
     assert 2700 <= int(incident["evidence"].split("from about ")[1].split()[0].replace(",", "")) <= 3300
+
+
+def test_a_slow_knocking_is_low_however_long_it_lasts(detect):
+    knocks = [flow(n, "203.0.113.1", "10.0.0.9", 80, False) for n in range(1500)]
+    assert detect(knocks, group=True).table["kind", "severity"].rows() == [("Flood", "low")]
 
 
 def test_a_quiet_time_ends_an_incident(detect):

@@ -1,7 +1,6 @@
 """Alerts and incidents as JSON Lines for other tools: Suricata's EVE, or Elastic Common Schema."""
 
 import hashlib
-import re
 import zlib
 from datetime import UTC, datetime
 
@@ -28,9 +27,6 @@ _COLUMNS = pl.Schema(
     )
     | dict.fromkeys(("host", "id", "status", "kind", "targets", "evidence", "rule"), pl.String())
 )
-# Inside a string, the quotes would be escaped.
-_NULL = re.compile(rb',"\w+":null|(?<=\{)(?:"\w+":null,?)+')
-_EMPTY = re.compile(rb',"\w+":\{\}')
 
 
 def encoder(name: str) -> Encoder:
@@ -41,7 +37,11 @@ def encoder(name: str) -> Encoder:
 
 
 def _lines(events: pl.DataFrame) -> bytes:
-    return _EMPTY.sub(b"", _NULL.sub(b"", events.write_ndjson().encode()))
+    """Without nulls and empty objects. No pattern can match inside a string, whose quotes are escaped."""
+    text = pl.struct(pl.all()).struct.json_encode().str.replace_all(r',"\w+":null', "")
+    text = text.str.replace_all(r'\{"\w+":null,?', "{").str.replace_all(r',"\w+":\{\}', "")
+    lines: str = events.select(text.str.join("\n") + "\n").item()
+    return lines.encode()
 
 
 def _completed(rows: pl.DataFrame) -> pl.DataFrame:

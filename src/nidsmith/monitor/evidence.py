@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from nidsmith.monitor.allowlist import rule_text
-from nidsmith.monitor.severity import SEVERITIES, severity
-from nidsmith.phrases import listing
+from nidsmith.monitor.severity import SEVERITIES, incident_severity
+from nidsmith.phrases import duration, listing
 
 # Distinct values are counted exactly up to here, and beyond to about 3%.
 SKETCH_SIZE = 1024
@@ -31,7 +31,7 @@ def described(incidents: pl.DataFrame) -> pl.DataFrame:
     if incidents.is_empty():
         return INCIDENT.to_frame()
     rows = incidents.with_columns(
-        severity(pl.col("alerts")),
+        incident_severity(),
         *(_size(pl.col(f"{name}_sketch")).alias(f"{name}_count") for name in _SETS),
         starts=pl.col("starts").cast(pl.List(pl.Int64)),
     ).drop(f"{name}_sketch" for name in _SETS)
@@ -142,10 +142,7 @@ def _count(size: int, less: int = 0) -> str:
 
 
 def _duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.1f} {unit}"
-    return f"{seconds:.1f} s" if seconds >= 0.1 else f"{seconds * 1000:.2g} ms"
+    return f"{seconds:.1f} s" if 0.1 <= seconds < 120 else duration(seconds)
 
 
 def _bytes(size: float) -> str:

@@ -12,10 +12,11 @@ import numpy as np
 import polars as pl
 
 from nidsmith.monitor.evidence import INCIDENT, LISTED, SKETCH_SIZE, described
-from nidsmith.monitor.severity import IS_BEACON, IS_FLOOD
+from nidsmith.monitor.severity import IS_BEACON, IS_FLOOD, incident_severity
 from nidsmith.table.addresses import address_keys, mixed
 
-_HOUR = 3600 * 10**6
+_MINUTE = 60 * 10**6
+_HOUR = 60 * _MINUTE
 # Long enough that what happens every hour stays one incident.
 QUIET = 2 * _HOUR
 # For inside hosts, and as many again for all others, who so cannot crowd them out.
@@ -41,7 +42,9 @@ class Incidents:
     def __init__(self, live: bool) -> None:
         self.clock, self._live = -(2**62), live
         self._latest, self._latest_at = self.clock, time.monotonic()
-        self._open = _summed(_keyed(FACTS.to_frame()).with_columns(session=pl.lit(0, pl.UInt32)))
+        self._open = _summed(
+            _keyed(FACTS.to_frame()).with_columns(session=pl.lit(0, pl.UInt32), in_minute=pl.lit(0, pl.Int64))
+        )
         self._waiting: list[pl.DataFrame] = []
         self._waiting_alerts, self._deadline = 0, 2**62
         self.opened = Counter[str]()
@@ -67,7 +70,7 @@ class Incidents:
             self.clock = max(self.clock, latest)
 
     def news(self) -> pl.DataFrame:
-        """Those that closed. If live, also those that opened, gained a digit, or grew after an hour."""
+        """Those that closed. If live, also those that opened, rose, gained a digit or grew after an hour."""
         if self._live:
             self.clock = max(self.clock, self._latest + int((time.monotonic() - self._latest_at) * 1e6))
         if not self._waiting and self.clock <= self._deadline:
@@ -75,7 +78,11 @@ class Incidents:
         touched = self._gathered()
         is_over = pl.col("deadline") < self.clock
         digits = pl.col("alerts").log10().floor() > pl.col("told").log10().floor()
-        is_due = digits | (pl.col("told_at") + _HOUR < self.clock)
+        is_due = (
+            digits
+            | (incident_severity() != pl.col("told_severity"))
+            | (pl.col("told_at") + _HOUR < self.clock)
+        )
         return self._told(touched, is_over, is_due & self._live)
 
     def last_news(self, close: bool) -> pl.DataFrame:
@@ -104,7 +111,7 @@ class Incidents:
         self._waiting, self._waiting_alerts = [], 0
         is_touched = pl.col("key").is_in(alerts["key"].unique().implode()) | (pl.col("deadline") < self.clock)
         earlier, self._open = self._open.filter(is_touched), self._open.filter(~is_touched)
-        deadlines = earlier.select("key", earlier="deadline")
+        deadlines = earlier.select("key", earlier="deadline", its_minute="minute", carried="in_minute")
         before = (
             pl.when(pl.col("key") == pl.col("key").shift())
             .then(pl.col("deadline").shift())
@@ -112,7 +119,9 @@ class Incidents:
         )
         alerts = alerts.join(deadlines, "key", "left").sort("key", "row")
         session = (pl.col("clock") > before).fill_null(False).cum_sum().over("key")
-        both = pl.concat([earlier, _summed(alerts.with_columns(session=session))])
+        carried = pl.when(pl.col("minute") == pl.col("its_minute")).then("carried").otherwise(0)
+        in_minute = pl.len().over("key", "minute").cast(pl.Int64) + carried
+        both = pl.concat([earlier, _summed(alerts.with_columns(session=session, in_minute=in_minute))])
         return (_merged(both) if earlier.height else both).sort("row")
 
     def _capped(self, alerts: pl.DataFrame) -> pl.DataFrame:
@@ -138,6 +147,7 @@ class Incidents:
         touched = touched.with_columns(
             session=pl.lit(0, pl.UInt32),
             told=pl.when("due").then("alerts").otherwise("told"),
+            told_severity=pl.when("due").then(incident_severity()).otherwise("told_severity"),
             told_at=pl.when("due").then(pl.lit(self.clock, pl.Int64)).otherwise("told_at"),
         ).drop("due", "status")
         if self.journal is not None and touched.height:
@@ -172,6 +182,7 @@ def _keyed(alerts: pl.DataFrame) -> pl.DataFrame:
     return alerts.with_columns(
         *(pl.Series(f"{name}_sketch", values.astype(np.uint32)) for name, values in keys.items()),
         key=key,
+        minute=pl.col("clock") // _MINUTE,
         deadline=pl.max_horizontal("clock", end_of_day) + QUIET,
     )
 
@@ -190,7 +201,9 @@ def _summed(alerts: pl.DataFrame) -> pl.DataFrame:
         failed=pl.col("failed").cast(pl.Int64).sum(),
         smallest=(pl.col("sent") + pl.col("received")).min(),
         largest=(pl.col("sent") + pl.col("received")).max(),
+        peak=pl.max("in_minute"),
         told=pl.lit(0, pl.Int64),
+        told_severity=pl.lit(""),
         told_at=pl.first("clock"),
     )
 
@@ -211,7 +224,8 @@ def _merged(parts: pl.DataFrame) -> pl.DataFrame:
         pl.sum("failed"),
         pl.min("smallest"),
         pl.max("largest"),
-        pl.first("told", "told_at"),
+        pl.max("peak"),
+        pl.first("told", "told_severity", "told_at"),
     )
 
 
@@ -221,5 +235,6 @@ def _common() -> list[pl.Expr]:
         pl.first("row", "src_inside", "inbound", "probe"),
         pl.col("class", "values").get(pl.col("score").arg_max()),
         pl.max("score", "deadline"),
+        pl.last("minute", "in_minute"),
         pl.sum("sent", "received"),
     ]

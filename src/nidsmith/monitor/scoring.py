@@ -27,9 +27,10 @@ from nidsmith.monitor.drift import DriftMonitor
 from nidsmith.monitor.incidents import FACTS
 from nidsmith.monitor.mistakes import mistakes_in
 from nidsmith.monitor.rules import comparable
-from nidsmith.monitor.severity import IS_PROBE, severity
+from nidsmith.monitor.severity import IS_PROBE, alert_severity
 from nidsmith.phrases import listing
 from nidsmith.schema.schema import CONNECTION_METER, Schema
+from nidsmith.table.endpoints import WITH_PORTS
 from nidsmith.table.flows import Flows
 
 
@@ -138,7 +139,7 @@ class Scoring:
         elif wanted.alerts:
             table = scored_rows(alerting, alerts.select("row", "alert", "class", "score"))
         if table is not None and wanted.explanations:
-            levels = alerts.select(severity(pl.lit(1))).to_series()
+            levels = alerts.select(alert_severity()).to_series()
             for added in (levels, explanations(model, rows[places], verdicts.head[places])):
                 spread = added.clear(len(table)).scatter(places, added) if wanted.all_rows else added
                 table = table.with_columns(spread)
@@ -148,6 +149,7 @@ class Scoring:
         if wanted.incidents:
             alerts = alerts.with_columns(
                 dst_ip=_address(alerting, "dst_ip"),
+                dst_port=pl.when(pl.col("protocol").is_in(WITH_PORTS).fill_null(True)).then("dst_port"),
                 clock=starts.cum_max().forward_fill().gather(places),
                 values=self._strongest_values(alerts, prepared, rows, verdicts),
             ).select(FACTS.names())

@@ -10,13 +10,29 @@ IS_SCAN = pl.col("class").str.contains("(?i)scan|probe|recon")
 IS_FLOOD = pl.col("class").str.contains(r"(?i)flood|\bd?dos")
 IS_BEACON = pl.col("class").str.contains(r"(?i)beacon|\bbot|\bc&?[2c]\b")
 # Expects `inbound`, and `failed` for a connection that was refused or never answered.
-IS_PROBE = (pl.col("inbound") & pl.col("failed") & ~IS_FLOOD).fill_null(False)
+IS_PROBE = (pl.col("inbound") & ~IS_FLOOD & (pl.col("failed") | IS_SCAN)).fill_null(False)
+# From so many alerts on, an inside host's scan or beacon is urgent, and then anything else that has a name.
+_FEW, _MANY = 3, 10
+# Alerts in one minute.
+_BURST, _FLOOD = 100, 1000
 
 
-def severity(alerts: pl.Expr) -> pl.Expr:
-    """From `class`, `src_inside`, `inbound` and `probe`. It rises only when the count gains a digit."""
+def incident_severity() -> pl.Expr:
+    """From `class`, `src_inside`, `inbound`, `probe`, and the counts `alerts`, `failed` and `peak`."""
+    is_knocking = (pl.col("peak") < _BURST) & (2 * pl.col("failed") > pl.col("alerts"))
+    return _severity(pl.col("alerts"), pl.col("peak") >= _FLOOD, is_knocking)
+
+
+def alert_severity() -> pl.Expr:
+    """That of a small incident of such alerts."""
+    return _severity(pl.lit(_FEW), pl.lit(False), pl.lit(False))
+
+
+def _severity(alerts: pl.Expr, is_heavy: pl.Expr, is_knocking: pl.Expr) -> pl.Expr:
     inside, is_named = pl.col("src_inside"), pl.col("class") != UNKNOWN_CLASS
-    is_high = is_named & inside & (IS_SCAN | IS_BEACON | (alerts >= 10)) | IS_FLOOD & (alerts >= 1000)
-    is_low = (pl.col("inbound") & (IS_SCAN | ~is_named)) | (~is_named & ~inside & (alerts < 10))
-    place = pl.when("probe").then(2).when(is_high).then(0).when(is_low).then(2).otherwise(1)
-    return place.cast(pl.UInt8).replace_strict(dict(enumerate(SEVERITIES))).alias("severity")
+    enough = pl.when(IS_SCAN | IS_BEACON).then(_FEW).otherwise(_MANY)
+    is_high = (is_named & inside & (alerts >= enough)) | (IS_FLOOD & is_heavy)
+    is_low = (pl.col("inbound") & (is_knocking | ~is_named)) | (~is_named & ~inside & (alerts < _MANY))
+    high, medium, low = map(pl.lit, SEVERITIES)
+    ranked = pl.when("probe").then(low).when(is_high).then(high).when(is_low).then(low)
+    return ranked.otherwise(medium).alias("severity")

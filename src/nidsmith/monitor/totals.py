@@ -103,7 +103,7 @@ class Totals:
 
     def all_notes(self) -> tuple[str, ...]:
         unjudged = (
-            f"{self._unjudged:,} flows of zero duration were not judged: the model was trained on none. "
+            f"Flows of zero duration were not judged ({self._unjudged:,}): the model was trained on none. "
             "Train on traffic that has them, or add --network."
         )
         return (*self.notes, *[unjudged] * bool(self._unjudged))
