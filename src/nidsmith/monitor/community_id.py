@@ -50,9 +50,14 @@ def community_ids(ends: pl.DataFrame) -> pl.Series:
 
 def _parts(ends: pl.DataFrame) -> pl.DataFrame:
     """The two addresses and ports, the lower end first."""
+    ends = ends.with_columns(pl.lit(None, pl.Int32).alias(name) for name in _NUMBERS if name not in ends)
+    # The 2017 profile gives ICMP the number 0.
+    of_icmp = pl.when(pl.col("src_ip").str.contains(":")).then(_ICMPV6).otherwise(_ICMP)
     ends = ends.with_columns(
         *(address_numbers(ends[name]) for name in ("src_ip", "dst_ip")),
-        *(pl.lit(None, pl.Int32).alias(name) for name in _NUMBERS if name not in ends),
+        protocol=pl.when(pl.col("protocol") == 0, pl.col("icmp_type") >= 0)
+        .then(of_icmp)
+        .otherwise("protocol"),
     )
     source, target, protocol = pl.col("src_ip"), pl.col("dst_ip"), pl.col("protocol")
     is_icmp, has_ports = protocol.is_in(_PAIRED_TYPES), protocol.is_in(_WITH_PORTS)
