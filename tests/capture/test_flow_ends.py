@@ -1,12 +1,15 @@
 """Which flow a packet joins when it is late, has a wrong time, or lies in the next file."""
 
+import bz2
 import gzip
 import io
+import lzma
 import os
 import threading
 
 import polars as pl
 import pytest
+import zstandard
 from capture.frames import ACK, EPOCH, FIN, RST, SYN, Packet, framed, metered, pcap
 from capture.test_meter import SECOND, unruly_traffic
 from polars.testing import assert_frame_equal
@@ -15,10 +18,12 @@ import nidsmith
 from nidsmith.capture.meter import Meter
 from nidsmith.capture.profiles import PROFILES
 from nidsmith.io.load import ReadOptions, stream_flows
+from nidsmith.monitor.community_id import community_ids
 from nidsmith.schema.builtin import builtin_schema
 from nidsmith.table.flows import concat
 from nidsmith.table.layout import Layout
 
+PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstandard.compress}
 CLIENT = Packet()
 SERVER = CLIENT.reply()
 OPENING = [
@@ -90,6 +95,9 @@ def test_endpoints_tell_icmp_in_either_profile(profile):
         (None, None),
     ]
 
+    as_icmp = flows.endpoints.with_columns(protocol=pl.lit(1, pl.Int32))
+    assert community_ids(flows.endpoints)[0] == community_ids(as_icmp)[0]
+
 
 @pytest.mark.parametrize("wrong", [4 * 10**15, 5, EPOCH + 200 * SECOND])
 @pytest.mark.parametrize("chunk", [50, 1 << 20])
@@ -104,7 +112,7 @@ def write_pieces(folder, names, packets):
     size = -(-len(packets) // len(names))
     for place, name in enumerate(names):
         content = pcap(framed(packets[place * size : (place + 1) * size]))
-        (folder / name).write_bytes(gzip.compress(content, 1) if name.endswith("gz") else content)
+        (folder / name).write_bytes(PACKERS.get(name.rpartition(".")[2], bytes)(content))
 
 
 def steady_traffic(host="10.0.0.1"):
@@ -114,7 +122,7 @@ def steady_traffic(host="10.0.0.1"):
 @pytest.mark.parametrize(
     "names",
     [
-        ["a.pcap", "b.pcap.gz", "c.pcap"],
+        ["a.pcap", "b.pcap.gz", "c.pcap.bz2", "d.pcap.xz", "e.pcap.zst"],
         [f"cap{n or ''}" for n in range(12)],
         ["ring2", "ring3", "ring0", "ring1"],
     ],

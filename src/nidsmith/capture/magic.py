@@ -1,9 +1,6 @@
 """Telling captures from other input, without loading the meter."""
 
 import zlib
-from pathlib import Path
-
-from nidsmith.files import PathLike
 
 HEAD_BYTES = 4096
 GZIP = b"\x1f\x8b"
@@ -27,14 +24,3 @@ def unpacked_start(head: bytes) -> bytes:
         return zlib.decompressobj(wbits=31).decompress(head, 4) if head.startswith(GZIP) else head[:4]
     except zlib.error:
         return head[:4]
-
-
-def is_capture(path: PathLike) -> bool:
-    """Whether `path` is a regular pcap or pcapng file, gzipped or not. The name plays no part."""
-    try:
-        if not Path(path).is_file():
-            return False
-        with Path(path).open("rb") as file:
-            return starts_capture(unpacked_start(file.read(HEAD_BYTES)))
-    except OSError:
-        return False

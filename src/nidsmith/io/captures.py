@@ -1,19 +1,16 @@
 """Finding the captures among what the user names, and metering them."""
 
-import gzip
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from nidsmith.capture.account import Account
-from nidsmith.capture.magic import GZIP, is_capture
 from nidsmith.capture.profiles import PROFILES, Profile, profile_named
 from nidsmith.errors import InputError
-from nidsmith.io.arrivals import as_stream, from_pipe
+from nidsmith.io.arrivals import from_pipe
+from nidsmith.io.capture_bytes import chunks_of, is_capture, unpacked_chunks
 from nidsmith.io.columns.catalog import formats_of
 from nidsmith.io.columns.cic_layout import cic_layout
 from nidsmith.io.options import ReadOptions
@@ -22,9 +19,6 @@ from nidsmith.io.streams import is_pipe, name_of, opened
 from nidsmith.phrases import listing
 from nidsmith.schema.schema import Schema
 from nidsmith.table.flows import Flows
-
-# Small enough to stay in the processor's cache between reading and metering.
-CHUNK_BYTES = 1 << 19
 
 
 def captures_in(folder: Path) -> list[Path]:
@@ -58,7 +52,7 @@ def meter_files(profile: Profile, stop: Event | None, items: Sequence[Any]) -> I
     def pieces(rotation: Iterable[Any]) -> Iterator[tuple[Any, Iterator[bytes]]]:
         for item in rotation:
             with opened(item) as file:
-                yield item, from_pipe(file, stop) if stop and is_pipe(item) else _chunks_of(file)
+                yield item, from_pipe(file, stop) if stop and is_pipe(item) else chunks_of(file)
 
     ends: dict[Any, int | None] = {}
     for rotation in rotations(items, ends):
@@ -72,23 +66,13 @@ def _meter(
     from nidsmith.capture.meter import Meter
     from nidsmith.capture.reading import meter_chunks
 
-    meter, fault = Meter(replace(profile, layout=cic_layout(profile.meter))), None
+    meter, faults = Meter(replace(profile, layout=cic_layout(profile.meter))), list[str]()
     for item, chunks in pieces:
         meter.open(name_of(item))
-        fault = yield from meter_chunks(meter, _unpacked(chunks), live)
-        ends[item] = meter.time if meter.is_between_packets and not fault else None
-    yield from meter.finish(fault)
+        yield from meter_chunks(meter, unpacked_chunks(chunks, faults), live)
+        ends[item] = meter.time if meter.is_between_packets and not faults else None
+    yield from meter.finish(*faults)
     yield meter.account
-
-
-def _chunks_of(file: Any) -> Iterator[bytes]:
-    return iter(partial(getattr(file, "read1", file.read), CHUNK_BYTES), b"")
-
-
-def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    head = next(filter(None, chunks), b"")
-    chunks = chain([head], chunks)
-    return _chunks_of(gzip.GzipFile(fileobj=as_stream(chunks))) if head[:1] == GZIP[:1] else chunks
 
 
 def _narrowed(flows: Flows, like: Schema | None) -> Flows:

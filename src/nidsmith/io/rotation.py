@@ -6,9 +6,9 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nidsmith.capture.magic import is_capture
 from nidsmith.errors import InputError
-from nidsmith.io.streams import is_path, opened
+from nidsmith.io.capture_bytes import is_capture
+from nidsmith.io.streams import opened
 from nidsmith.io.text.unpack import unpacked
 
 # Network cards with several queues stamp packets slightly out of order.
@@ -76,7 +76,7 @@ def _first_time(item: Any) -> int | None:
 
 
 def _time(item: Any, first: bool) -> int | None:
-    if not (is_path(item) and is_capture(item)):
+    if not is_capture(item):
         return None
     # Imported late, since tables need no compiled meter.
     from nidsmith.capture.container import Container

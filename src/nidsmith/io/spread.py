@@ -7,9 +7,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nidsmith.capture.magic import is_capture
 from nidsmith.errors import InputError
 from nidsmith.executors import open_executor
+from nidsmith.io.capture_bytes import is_capture
 from nidsmith.io.rotation import last_time, rotations
 from nidsmith.io.streams import is_path, is_stream
 
@@ -43,7 +43,7 @@ def for_each_file(
 
 
 def _independent(executor: Executor, items: Sequence[Any]) -> Iterator[list[Any]]:
-    for are_captures, group in groupby(items, lambda item: is_path(item) and is_capture(item)):
+    for are_captures, group in groupby(items, is_capture):
         files = list(group)
         if are_captures and len(files) > 1:
             yield from map(

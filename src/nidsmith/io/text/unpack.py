@@ -22,7 +22,7 @@ UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zX": lzma.open,
 }
-_DAMAGE = (
+DAMAGE = (
     OSError,
     EOFError,
     zlib.error,
@@ -61,7 +61,7 @@ class _Counted(io.RawIOBase):
         return size
 
 
-class _Zstd:
+class _Zstd(io.RawIOBase):
     """zstandard's stream reader takes a cut-off file for a whole one; its decompressor object can tell."""
 
     def __init__(self, stream: BinaryIO) -> None:
@@ -96,6 +96,6 @@ def check_packing(unpacked: int, packed: int, name: str) -> None:
 def damage_reported(name: str) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except DAMAGE as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {name}: {cause}. Check the file, or copy it again.") from error
