@@ -1,7 +1,7 @@
-"""`compare` beside a loop over `train`, on 20,000 CIC rows.
+"""`compare` beside a loop over `train`, on 20,000 CIC rows: five detectors, three augmenters, five seeds.
 
-The grid is five detectors by three augmenters by five seeds. A loop's seeds share nothing, so it is timed on
-one and multiplied. It runs in one process, without the start-up that 75 commands would add.
+The loop's seeds share nothing, so it is timed on one and multiplied. Run as a script, this gives CPU
+seconds for one seed instead, against loops inside one Python process.
 """
 
 import shutil
@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import nidsmith
-from benchmarks.harness import CIC_SUBSET, Comparison, Timing, command, scratch, timed_call
+from benchmarks.harness import CIC_SUBSET, Comparison, Timing, command, scratch
 
 ROWS = 20_000
 GRID = {"detector": ["tree", "boost", "forest", "knn", "svm"], "augment": ["none", "smote", "trees"]}
@@ -40,7 +40,9 @@ def run(seeds: int = 5) -> Iterator[Comparison]:
         f"--{name}={value}" for name, values in {**GRID, "seed": range(seeds)}.items() for value in values
     ]
     ours = command("compare", path, *options, "--out", out)
-    peer = Timing(seeds * timed_call(lambda: loop(path, None), 1).seconds)
+    runs = (("--detector", detector, "--augment", augment) for detector, augment in product(*GRID.values()))
+    timings = [command("train", path, *each, "--split", "random", "--out", out / "m.nids") for each in runs]
+    peer = Timing(seeds * sum(timing.seconds for timing in timings))
     note = "train also validates the synthetic rows; the loop is one seed, multiplied"
     yield Comparison("compare", f"{15 * seeds} runs, {ROWS:,} rows", ours, "A loop over train", peer, note)
 

@@ -97,7 +97,7 @@ def test_evaluate_and_detect_take_a_fitted_classifier(classifier):
     said = classifier.fit(rows, table["label"]).predict(rows)
     metrics = nidsmith.evaluate(classifier, table).scores.metrics
     assert metrics.accuracy.value == pytest.approx((said == table["label"]).mean()) and metrics.roc_auc > 0.95
-    found = nidsmith.detect(nidsmith.convert(classifier, rows), rows, all_rows=True).table
+    found = nidsmith.detect(classifier, rows, all_rows=True).table
     assert found["class"].cast(str).str.to_lowercase().to_list() == list(said)
 
 

@@ -35,6 +35,7 @@ class _Inputs(Record):
 
     test: list[str] | str | None = None
     scheduler: str | None = None
+    context: bool = True
     label: str | None = None
     benign: list[str] | str | None = None
     schema: str | None = None
@@ -74,9 +75,9 @@ def compare(
     The options are `train`'s: `detector`, `augment`, `amount`, `seed`, `split`, `false_alarms`,
     `benign_share`, `class_weights` and `without_features`. Besides, `leave_out` keeps an attack label, or
     "each" in turn, out of training and tests on it; `keep_rows` caps the training rows of classes; and
-    `novelty` adds that head. `test`, `scheduler` and the reading options are single values. `config` is a
-    file or a dict of the same, which keywords override. `out` gets results.csv and the report, and a second
-    call does only the runs that are missing there.
+    `novelty` and `travelling` switch those heads. `test`, `scheduler`, `context` and the reading options are
+    single values. `config` is a file or a dict of the same, which keywords override. `out` gets results.csv
+    and the report, and a second call does only the runs that are missing there.
     """
     given = _from_config(config) | {name: value for name, value in options.items() if value is not None}
     if unknown := given.keys() - {*OPTIONS, *vars(_Inputs())}:
@@ -94,7 +95,9 @@ def compare(
                 [config, given.get("schema"), *as_items(data), *as_items(test if test is not None else [])],
             )
     reading = ReadOptions(**{name: given[name] for name in given.keys() & ReadKeywords.__annotations__})
-    flows = require_trainable(read_for_training(data, reading, 0))
+    flows = require_trainable(read_for_training(data, reading, 0, given.get("context", True)))
+    if len(flows.class_counts()) < 2:
+        raise InputError(f"{flows.source} has no attack rows, and methods are compared on them. Add some.")
     study = Study(flows, None if test is None else read_like(flows.schema, flows.layout, test, reading, 0))
     runs = runs_of(lists | {"leave_out": study.labels_to_leave_out(lists["leave_out"])})
 

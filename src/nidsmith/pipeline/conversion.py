@@ -14,7 +14,7 @@ from nidsmith.io.streams import is_pipe
 from nidsmith.model.baseline import Baseline
 from nidsmith.model.file import load_model
 from nidsmith.model.model import Head, Model
-from nidsmith.model.own.conversion import NO_TREES, STRAY_SHARE, ClassTrees, InMemory
+from nidsmith.model.own.conversion import NO_TREES, ClassTrees, InMemory
 from nidsmith.model.own.families import UnconvertibleError, family_of
 from nidsmith.model.provenance import Calibration, Provenance, library_versions
 from nidsmith.model.scorer import Scorer
@@ -25,10 +25,15 @@ from nidsmith.table.keys import fingerprint, row_keys
 from nidsmith.table.sampling import sample_stream
 
 _CHECKED_ROWS = 2000
+_STRAY_VERDICTS = 0.001
 # Parts a tie between two classes from the rounding of a sum.
 _TIE = 1e-9
 # Spreads a difference of two shares, from -1 to 1, over a useful range of log-odds.
 _SHARE_SCALE = 4.0
+_UNNAMED = (
+    "Its answers are not the table's class names, so go by detection and false alarms, not by F1. "
+    "nidsmith.convert(classifier, rows, classes=[...]) names them."
+)
 
 
 def is_ours(model: Any) -> bool:
@@ -73,7 +78,7 @@ def as_model(
     try:
         heads, namer = _tree_heads(classifier, target, attacks, classes, checked)
         margins = np.max([head.log_odds(checked[0]) - head.threshold for head in heads], axis=0)
-        if ((margins > 0) != alerts).mean() > STRAY_SHARE:
+        if ((margins > 0) != alerts).mean() > _STRAY_VERDICTS:
             raise UnconvertibleError("its verdict is not always its likeliest class")
         step = f"Converted the {kind} to trees that give its own verdicts."
     except UnconvertibleError as reason:
@@ -86,13 +91,17 @@ def as_model(
     rate = float(np.clip(alerts[benign].mean(), DEFAULT_FALSE_ALARMS, 0.5))
     # Where several labels of one class are told apart, they are the classes.
     own_labels = {name: name for name in classes[1:] if target.class_of.get(name, name) != name}
+    has_numbers = any(
+        name not in target.class_of.values() and not isinstance(target.options[index], str)
+        for name, index in zip(classes[1:], attacks, strict=True)
+    )
     provenance = Provenance(
         TrainingSettings(classifier if hasattr(classifier, "fit") else OWN + kind, rate),
         Calibration(rate, int(benign.sum()), int(alerts[benign].sum())),
         {name: flows.class_counts().get(name, 0) for name in classes},
         fingerprint(rows),
         replace(flows.layout, classes=flows.layout.classes | own_labels),
-        (step, *target.notes),
+        (step, *target.notes, *[_UNNAMED] * has_numbers),
         library_versions(),
     )
     keys = np.unique(row_keys(rows)) if seen else np.ones(1, np.uint64)

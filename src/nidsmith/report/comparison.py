@@ -61,8 +61,11 @@ def comparison_answers(
     shown, figure = _varying(methods), "macro_f1" if "macro_f1" in _measured(methods) else "detection_rate"
     best = max(methods, key=lambda method: method.figures[figure].value)
     rates = (percent(best.figures[name].value) for name in ("detection_rate", "false_alarm_rate"))
-    text = "It has the highest mean {}, {:.3f}, and detects {} of attack flows at {} false alarms.".format(
-        TITLES[figure].replace("Detected", "detection rate"), best.figures[figure].value, *rates
+    text = "{} has the highest mean {}, {:.3f}, and detects {} of attack flows at {} false alarms.".format(
+        repr(_name(best.options, shown)),
+        TITLES[figure].replace("Detected", "detection rate"),
+        best.figures[figure].value,
+        *rates,
     )
     answers = [Answer("Which method did best?", text, _name(best.options, shown))]
     if differences:

@@ -16,7 +16,8 @@ from nidsmith.model.trees import TreeEnsemble
 
 NO_TREES = "it is no tree ensemble of scikit-learn, LightGBM or XGBoost"
 # Some libraries compare in float64, so a value within a float32 step of a threshold may take the other side.
-STRAY_SHARE = 0.001
+# A setting that the trees do not show changes far more rows.
+_STRAY_SHARE = 0.02
 _BLOCK = 50_000
 
 
@@ -37,7 +38,7 @@ class ClassTrees:
         ours = assemble(found.trees).predict(rows)
         ours = softmax(ours) if found.boosted else ours
         if ours.shape != probabilities.shape or (
-            (np.abs(ours - probabilities).max(axis=1) > 1e-4).mean() > STRAY_SHARE
+            (np.abs(ours - probabilities).max(axis=1) > 1e-4).mean() > _STRAY_SHARE
         ):
             raise UnconvertibleError("with its settings, its scores are not the plain sum of its trees")
         return found

@@ -30,7 +30,7 @@ def _starts(values: np.ndarray) -> list[Tree]:
 
 
 def _for_float32(tree: Tree) -> Tree:
-    """Of a library that compares in float64: a value on the threshold stays on it when both are rounded."""
+    """Thresholds that are float64 values of the rows: such a value stays on it when both are rounded."""
     with np.errstate(over="ignore"):
         return tree._replace(threshold=tree.threshold.astype(np.float32))
 
@@ -92,7 +92,7 @@ def _lightgbm(model: Any) -> list[Tree]:
     booster = getattr(model, "booster_", model)
     if "\ncat_boundaries=" in booster.model_to_string():
         raise UnconvertibleError("it splits on sets of categories")
-    return _by_class([*map(_for_float32, lightgbm_trees(booster))])
+    return _by_class(lightgbm_trees(booster))
 
 
 def _xgboost(model: Any) -> list[Tree]:

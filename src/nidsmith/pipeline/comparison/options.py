@@ -34,13 +34,18 @@ class RunOptions(Record):
     detector: Any = "boost"
     class_weights: bool = True
     benign_share: float | None = None
+    travelling: bool = True
     novelty: bool = False
     false_alarms: float = DEFAULT_FALSE_ALARMS
 
     @property
     def settings(self) -> TrainingSettings:
         shared = self.detector, self.false_alarms, self.seed, self.benign_share, self.class_weights
-        return TrainingSettings(*shared, without_features=as_names(self.without_features))
+        return TrainingSettings(
+            *shared,
+            without_features=as_names(self.without_features),
+            without_heads=() if self.travelling else ("travelling",),
+        )
 
     @property
     def fixed_amount(self) -> float | None:
@@ -56,6 +61,7 @@ METHOD_OPTIONS = (
     "amount",
     "class_weights",
     "benign_share",
+    "travelling",
     "novelty",
     "without_features",
 )

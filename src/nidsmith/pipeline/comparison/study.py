@@ -16,6 +16,7 @@ from nidsmith.pipeline.chosen_rows import augmented
 from nidsmith.pipeline.comparison.options import EACH_LABEL, GridRun, RunOptions
 from nidsmith.pipeline.grid import Memo
 from nidsmith.pipeline.training import prepared
+from nidsmith.pipeline.travelling import with_detectors
 from nidsmith.records import to_plain
 from nidsmith.synthesis.registry import NONE
 from nidsmith.table.flows import Flows, concat
@@ -108,7 +109,7 @@ def _measure(study: Study, run: GridRun) -> dict[str, Any]:
     with_rows, augmentation = study.augmented.get(
         (run.key("amount"), depends), lambda: augmented(start, options.augment, options.fixed_amount)
     )
-    builder = own(study.fitted.get((run.key("benign_share"), depends), own(with_rows).with_detector))
+    builder = own(study.fitted.get((run.key("travelling"), depends), lambda: with_detectors(own(with_rows))))
     if options.novelty:
         builder = builder.with_heads(NOVELTY)
     return _figures(score_flows(builder.finish(), test), training, augmentation)
