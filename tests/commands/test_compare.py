@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from tables import toy_table
 
 import nidsmith
+from nidsmith.commands.demo import write_sample
 from nidsmith.pipeline.comparison import study
 
 # The scans overlap with benign rows, so that methods differ.
@@ -116,3 +117,11 @@ def test_a_cluster_gives_the_same_figures(compared):
 def test_a_bad_grid_is_refused(grid, message):
     with pytest.raises(nidsmith.InputError, match=message):
         nidsmith.compare(TABLE, config=grid)
+
+
+def test_shared_work_changes_no_figure_on_a_known_meter(tmp_path):
+    flows = write_sample(tmp_path, size=400).flows
+    options = {"detector": {"name": "boost", "rounds": 5}, "amount": 1, "false_alarms": 0.05}
+    shared = nidsmith.compare(flows, augment=["none", "oversample"], **options).table
+    alone = nidsmith.train(flows, augment="oversample", split="time", **options).scores.metrics
+    assert (shared["macro_f1"][1], shared["pr_auc"][1]) == (alone.macro_f1.value, alone.pr_auc)

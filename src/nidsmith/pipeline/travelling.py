@@ -3,8 +3,10 @@
 It reads only portable features, and is fitted on real and shifted rows with each attack tool counting alike.
 """
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -43,10 +45,13 @@ def _fit(examples: Examples, seed: int) -> TreeEnsemble:
 TRAVELLING = HeadPlan("travelling", "travelling", _fit, merit=0.1)
 
 
-def with_detectors(builder: ModelBuilder) -> ModelBuilder:
+def with_detectors(
+    builder: ModelBuilder, once: Callable[[Callable[[], Any]], Any] = operator.call
+) -> ModelBuilder:
     """With the main head and the namer and, where the meter is known, the travelling head.
 
-    One who names another detector gets that one alone, unless they bring a network too.
+    One who names another detector gets that one alone, unless they bring a network too. The travelling
+    head depends on real rows alone, so `once` may give it from an earlier builder of the same rows and folds.
     """
     settings, has_network = builder.settings, builder.threshold_rows is not None
     is_wanted = TRAVELLING.name not in settings.without_heads and (
@@ -54,7 +59,7 @@ def with_detectors(builder: ModelBuilder) -> ModelBuilder:
     )
     if not (is_wanted and builder.examples.labels.any() and can_shift(builder.flows.schema)):
         return builder.with_detector()
-    rows = TravellingRows.of(builder)
+    rows, fit = once(lambda: ((made := TravellingRows.of(builder)), made.fit()))
     shifted = examples_from(rows.shifted, builder.examples.schema, builder.examples.classes)
     benign, attacks = shifted.labels == 0, np.flatnonzero(shifted.labels)
     if not has_network:
@@ -66,7 +71,7 @@ def with_detectors(builder: ModelBuilder) -> ModelBuilder:
         f"Fitted the travelling head on {len(rows.portable)} portable features, with {len(attacks):,} attack "
         f"and {benign.sum():,} benign rows from the shift {settings.shift!r}."
     )
-    return replace(builder, heads=builder.heads | {TRAVELLING: rows.fit()}).with_step(step)
+    return replace(builder, heads=builder.heads | {TRAVELLING: fit}).with_step(step)
 
 
 def benign_samples(builder: ModelBuilder, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

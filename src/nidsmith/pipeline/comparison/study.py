@@ -1,6 +1,7 @@
 """One run of a grid: divide, augment, fit and score, sharing each step with the runs beside it."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class Study:
     test: Flows | None
     divisions: Memo = field(default_factory=lambda: Memo(2))
     augmented: Memo = field(default_factory=lambda: Memo(3))
+    travelling: Memo = field(default_factory=lambda: Memo(2))
     fitted: Memo = field(default_factory=lambda: Memo(3))
 
     def labels_to_leave_out(self, given: list[Any]) -> list[Any]:
@@ -109,7 +111,10 @@ def _measure(study: Study, run: GridRun) -> dict[str, Any]:
     with_rows, augmentation = study.augmented.get(
         (run.key("amount"), depends), lambda: augmented(start, options.augment, options.fixed_amount)
     )
-    builder = own(study.fitted.get((run.key("travelling"), depends), lambda: with_detectors(own(with_rows))))
+    once = partial(study.travelling.get, (run.key("without_features"), *start.validation.fits))
+    builder = own(
+        study.fitted.get((run.key("travelling"), depends), lambda: with_detectors(own(with_rows), once))
+    )
     if options.novelty:
         builder = builder.with_heads(NOVELTY)
     return _figures(score_flows(builder.finish(), test), training, augmentation)
