@@ -55,6 +55,14 @@ WithContext = Annotated[
     bool,
     Option("--context/--no-context", help="Use what hosts did before, in logs with addresses and times."),
 ]
+Network = Annotated[
+    list[str] | None,
+    Option("--network", metavar="TRAFFIC", help="Your own unlabelled captures or logs. May be repeated."),
+]
+Shift = Annotated[
+    str,
+    Option("--shift", metavar="HOW", help="Shifted rows: declared, transport, both or none."),
+]
 WithoutFeatures = Annotated[
     list[str] | None,
     Option("--without-features", metavar="NAME", help="A feature to leave out. May be repeated."),

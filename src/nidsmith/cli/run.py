@@ -12,6 +12,8 @@ def command(
     test: Annotated[
         list[str] | None, Option(metavar="DATA", help="Test rows. Default: a fifth of DATA is held out.")
     ] = None,
+    network: options.Network = None,
+    shift: options.Shift = "declared",
     detector: options.Detector = "boost",
     augment: options.Augment = "auto",
     amount: options.Amount = None,

@@ -6,6 +6,8 @@ from nidsmith.cli import options
 def command(
     data: options.Data,
     out: options.ModelOut,
+    network: options.Network = None,
+    shift: options.Shift = "declared",
     detector: options.Detector = "boost",
     augment: options.Augment = "none",
     amount: options.Amount = None,

@@ -21,6 +21,7 @@ from nidsmith.model.model import Head, Model
 from nidsmith.model.settings import as_names
 from nidsmith.pipeline.conversion import is_ours
 from nidsmith.pipeline.reading import read_for_model
+from nidsmith.pipeline.travelling import with_detectors
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.document import Document, Section, Text
 from nidsmith.report.result import Result, notes_section
@@ -118,7 +119,7 @@ def _builder_of(model: Model, flows: Flows) -> ModelBuilder:
     seen = model.was_fitted_on(model.encode(flows))
     if seen[flows.is_class(flows.benign)].mean() < 0.5 and model.heads[0].role == "main":
         return _keeping_heads(model, flows, seen)
-    if model.episodes:
+    if model.episodes or model.provenance.network_rows:
         raise InputError(
             f"The benign rows of {flows.source} are the model's own training rows, and fitting it again "
             "would lose what it learnt of your network. Use 'nidsmith run --network', which hardens too."
@@ -130,7 +131,7 @@ def _builder_of(model: Model, flows: Flows) -> ModelBuilder:
             f"fitted again, but most of its {', '.join(lacking)} rows are missing. Give all of its training "
             "data, or benign rows that it has not seen."
         )
-    builder = ModelBuilder.of(flows, model.provenance.settings).with_detector()
+    builder = with_detectors(ModelBuilder.of(flows, model.provenance.settings))
     builder = builder.with_step(f"Fitted again on {len(flows):,} rows, to share the false-alarm budget anew.")
     return builder.with_heads(NOVELTY) if any(head.role == "novelty" for head in model.heads) else builder
 

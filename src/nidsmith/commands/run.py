@@ -10,10 +10,12 @@ from nidsmith import progress
 from nidsmith.commands.audit import threat_model_notes
 from nidsmith.detectors.training import NOVELTY, ModelBuilder
 from nidsmith.errors import InputError
+from nidsmith.evaluation.confidence import UNMEASURED
 from nidsmith.evaluation.health import HealthCheck
 from nidsmith.evaluation.leaks import find_leaks
 from nidsmith.evaluation.scorecard import score_flows
 from nidsmith.evaluation.suspects import Screening
+from nidsmith.features.derived import with_features
 from nidsmith.files import PathLike, refuse_overwrite, require_folder
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
@@ -21,13 +23,21 @@ from nidsmith.model.explain import importance
 from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
 from nidsmith.model.own.conversion import why_unsaved
-from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, as_names, check_share
+from nidsmith.model.settings import (
+    DEFAULT_FALSE_ALARMS,
+    SHIFT_CHOICES,
+    TrainingSettings,
+    as_names,
+    check_share,
+)
 from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmenter
-from nidsmith.pipeline.reading import read_for_training, read_like
+from nidsmith.pipeline.network import knowing_network
+from nidsmith.pipeline.reading import read_like
 from nidsmith.pipeline.result import Run, Sources
 from nidsmith.pipeline.screening import with_familiarity
-from nidsmith.pipeline.training import start_model, trainable
+from nidsmith.pipeline.training import read_inputs, start_model
+from nidsmith.pipeline.transfer import describe_transfer
 from nidsmith.pipeline.unlabelled import remembering
 from nidsmith.report import unlabelled
 from nidsmith.report.advice import next_steps
@@ -39,7 +49,7 @@ from nidsmith.robustness.hardening.hardening import hardened_model
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.schema.threat_files import load_threat_model
 from nidsmith.synthesis.registry import AUTO
-from nidsmith.table.flows import Flows
+from nidsmith.table.flows import Flows, concat
 from nidsmith.table.keys import fingerprint
 from nidsmith.table.splits import Split, split_flows
 
@@ -51,6 +61,8 @@ def run(
     out: PathLike,
     *,
     test: Data | None = None,
+    network: Data | None = None,
+    shift: str = SHIFT_CHOICES[0],
     detector: Any = "boost",
     augment: Any = AUTO,
     amount: float | None = None,
@@ -70,38 +82,32 @@ def run(
     A fifth of `data` is held out first, unless `test` gives the test rows. Every choice is made on the
     training rows. `benign_share` only states the traffic for which precision is reported. The options are
     `train`'s, and `without_heads` names kinds of head to leave out. Traffic without labels is learnt
-    from as in `train`.
+    from as in `train`. With a `network`, false alarms are measured on a fifth of its rows.
     """
     settings = TrainingSettings(
         detector,
         false_alarms,
         seed,
         class_weights=class_weights,
+        shift=shift,
         without_features=as_names(without_features),
         without_heads=as_names(without_heads),
     )
     check_share("--benign-share", benign_share)
     augmenter(augment, amount)
     require_folder(out)
+    inputs = [reading.get("schema"), threat_model, *as_items(data), *as_items(test), *as_items(network)]
     for name in (MODEL_FILE, *REPORT_FILES):
-        refuse_overwrite(
-            Path(out, name),
-            [
-                reading.get("schema"),
-                threat_model,
-                *as_items(data),
-                *as_items(test if test is not None else []),
-            ],
-        )
+        refuse_overwrite(Path(out, name), inputs)
     options = ReadOptions(**reading)
-    flows, traffic = trainable(read_for_training(data, options, seed, context), settings)
+    flows, baseline, traffic = read_inputs(data, network, options, settings, context)
     load_threat_model(threat_model, flows.schema)  # So that a bad file fails before the training.
-    parts = _divide(flows, test, split, options, seed)
+    parts, own, lab_benign = _divide(flows, baseline, test, split, options, seed)
     check = HealthCheck()
     check.add(flows)
     del flows
-    builder, augmentation = start_model(parts.train, settings, augment, amount, traffic)
-    parts = replace(parts, train=builder.flows)
+    builder, augmentation = start_model(parts.train, settings, augment, amount, traffic, own)
+    lab, parts = parts.train, replace(parts, train=builder.flows)
     if traffic and builder.episodes:
         parts = replace(parts, test=with_familiarity(parts.test, builder.episodes.memory))
     notes = [*parts.train.notes, *parts.test.notes]
@@ -111,14 +117,17 @@ def run(
     audits: list[Audit | None] = [None, None]
     episodes = traffic and audit_episodes(hardened, traffic.network, seed)
     if len(builder.examples.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
-        audits = [
-            *audit_models([plain, hardened], parts.test, hardened.threat_model or threat, seed, parts.train)
-        ]
+        donors = plain.prepare(parts.train)
+        audits = [*audit_models([plain, hardened], parts.test, hardened.threat_model or threat, seed, donors)]
     with progress.task("Writing the report"):
         scores, leaks = score_flows(hardened, parts.test, benign_share), find_leaks(parts.train)
         model_path, test_rows = Path(out, MODEL_FILE), hardened.encode(parts.test)
         screening = traffic and Screening.of(traffic.flows, traffic.suspects, scores.metrics.false_alarm_rate)
-        saved = remembering(hardened, traffic.flows, parts.train) if traffic else hardened
+        if own and baseline:
+            saved = knowing_network(hardened, lab, own, baseline)
+        else:
+            saved = remembering(hardened, traffic.flows, parts.train) if traffic else hardened
+        quiet = score_flows(saved, lab_benign).metrics.false_alarm_rate if lab_benign else UNMEASURED
         unsaved = why_unsaved(saved)
         if not unsaved:
             save_model(saved, model_path)
@@ -142,24 +151,34 @@ def run(
             provenance=saved.provenance,
             next_steps=tuple(
                 unlabelled.next_steps(screening)
-                if screening
+                if screening and not own
                 else next_steps(scores, hardened.provenance.calibration, audits[1], leaks, parts.method)
             ),
             notes=tuple(dict.fromkeys(notes)),
             screening=screening,
             episodes=episodes,
+            transfer=describe_transfer(builder, quiet, parts.test),
         )
         result.write_report(out)
     return result
 
 
-def _divide(flows: Flows, test: Data | None, method: str | None, options: ReadOptions, seed: int) -> Split:
-    if test is None:
-        return split_flows(flows, method, seed)
-    if method is not None:
-        raise InputError("--test gives the test rows, so there is nothing for --split to do. Choose one.")
-    rows = read_like(flows.schema, flows.layout, test, options, seed)
-    return Split(flows, rows, "given", f"The test rows are those of {_name_of(test)}.")
+def _divide(
+    flows: Flows, own: Flows | None, test: Data | None, method: str | None, options: ReadOptions, seed: int
+) -> tuple[Split, Flows | None, Flows | None]:
+    """Also the rows of one's `own` network to train on, and the lab's benign test rows, which its replace."""
+    if test is not None:
+        if method is not None:
+            raise InputError("--test gives the test rows, so there is nothing for --split to do. Choose one.")
+        rows = read_like((own or flows).schema, flows.layout, test, options, seed)
+        return Split(flows, rows, "given", f"The test rows are those of {_name_of(test)}."), own, None
+    parts = split_flows(flows, method, seed)
+    if own is None:
+        return parts, None, None
+    network, benign = split_flows(own, None, seed), parts.test.is_class(flows.benign)
+    rows = concat([with_features(parts.test.take(~benign), own.schema), network.test])
+    told = f"{parts.description} The test attacks are the lab's, and the benign test rows your network's."
+    return replace(parts, test=rows, description=told), network.train, parts.test.take(benign)
 
 
 def _finish(builder: ModelBuilder, threat: ThreatModel) -> tuple[Model, Model]:

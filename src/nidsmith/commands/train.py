@@ -4,29 +4,34 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
+import numpy as np
+
 from nidsmith.detectors.registry import require_saveable
 from nidsmith.detectors.training import ModelBuilder
 from nidsmith.evaluation.augmentation import Augmentation
 from nidsmith.evaluation.confidence import Estimate, weighted_proportion
 from nidsmith.evaluation.scorecard import Scorecard, score_flows
 from nidsmith.evaluation.suspects import Screening
+from nidsmith.evaluation.transfer import Transfer
 from nidsmith.files import PathLike, refuse_overwrite
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
 from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Provenance
-from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, as_names
+from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, SHIFT_CHOICES, TrainingSettings, as_names
 from nidsmith.pipeline.chosen_rows import augmenter
-from nidsmith.pipeline.reading import read_for_training
+from nidsmith.pipeline.network import knowing_network
 from nidsmith.pipeline.screening import with_familiarity
-from nidsmith.pipeline.training import start_model, trainable
+from nidsmith.pipeline.training import read_inputs, start_model
+from nidsmith.pipeline.transfer import describe_transfer
 from nidsmith.pipeline.unlabelled import remembering
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report.augmentation import augmentation_section
 from nidsmith.report.document import Document, Section, Table
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.scores import scores_section
+from nidsmith.report.transfer import transfer_section
 from nidsmith.report.unlabelled import baseline_answer, suspects_sections
 from nidsmith.report.wording import percent, percent_with_interval
 from nidsmith.synthesis.registry import NONE
@@ -37,7 +42,7 @@ from nidsmith.table.splits import split_flows
 class Training(Result):
     """`cross_validated` is the share of each class that raises an alert; `scores` exist after a split.
 
-    Traffic without labels gives a `screening`.
+    Traffic without labels gives a `screening`. With a network, the benign share is that of its rows.
     """
 
     model: Model = field(metadata=NOT_IN_JSON)
@@ -51,6 +56,7 @@ class Training(Result):
     scores: Scorecard | None
     notes: tuple[str, ...]
     screening: Screening | None = None
+    transfer: Transfer | None = None
 
     def document(self) -> Document:
         rows = self.provenance.rows
@@ -64,6 +70,9 @@ class Training(Result):
         )
         sections = [Section("Cross-validation on the training rows", [table])]
         sections += [augmentation_section(self.augmentation)] if self.augmentation else []
+        sections += (
+            [transfer_section(self.transfer, False)] if self.transfer and self.transfer.network_rows else []
+        )
         sections += [scores_section(self.scores)] if self.scores else []
         kind = self.provenance.settings.detector if len(rows) > 1 else "novelty"
         kind = "no-label" if self.screening and len(rows) == 1 else kind
@@ -79,6 +88,8 @@ def train(
     data: Data,
     out: PathLike | None = None,
     *,
+    network: Data | None = None,
+    shift: str = SHIFT_CHOICES[0],
     detector: Any = "boost",
     augment: Any = NONE,
     amount: float | None = None,
@@ -96,6 +107,8 @@ def train(
     A log with addresses and times gets `context` features. If it has no labelled attack, it is taken as
     mostly benign, and attacks are learnt from made-up episodes. Other benign rows give a novelty detector.
 
+    `network` is your own unlabelled traffic, to which the attacks of `data` are fitted by `shift`.
+
     All rows are used, unless `split` holds a fifth out to be
     scored. With `benign_share`, classes get stricter thresholds where that raises their F1 at that share.
     `augment` names a method of synthetic rows for rare classes, or is "auto" to choose one. With `amount`,
@@ -106,20 +119,24 @@ def train(
     object with `fit` and `sample`. Of your own classifiers, only tree ensembles can be saved.
     """
     settings = TrainingSettings(
-        detector, false_alarms, seed, benign_share, class_weights, without_features=as_names(without_features)
+        detector, false_alarms, seed, benign_share, class_weights, shift, as_names(without_features)
     )
     augmenter(augment, amount)
     if out is not None:
         require_saveable(settings)
-    refuse_overwrite(out, [reading.get("schema"), *as_items(data)])
-    flows, traffic = trainable(read_for_training(data, ReadOptions(**reading), seed, context), settings)
+    refuse_overwrite(out, [reading.get("schema"), *as_items(data), *as_items(network)])
+    flows, own, traffic = read_inputs(data, network, ReadOptions(**reading), settings, context)
     parts = split_flows(flows, split, seed) if split else None
-    builder, augmentation = start_model(parts.train if parts else flows, settings, augment, amount, traffic)
+    training = parts.train if parts else flows
+    builder, augmentation = start_model(training, settings, augment, amount, traffic, own)
     model = builder.finish()
-    rates = _cross_validated(builder, model)
-    test = parts and (with_familiarity(parts.test, model.memory) if traffic else parts.test)
+    rates, lab_false_alarms = _cross_validated(builder, model)
+    test = parts and (with_familiarity(parts.test, model.memory) if traffic and not own else parts.test)
     scores = score_flows(model, test) if test else None
-    model = remembering(model, flows, builder.flows) if traffic else model
+    if own:
+        model = knowing_network(model, training, own, own)
+    elif traffic:
+        model = remembering(model, flows, builder.flows)
     if out is not None:
         save_model(model, out)
     return Training(
@@ -133,13 +150,18 @@ def train(
         None if augment == NONE else augmentation,
         scores,
         (*builder.flows.notes, *model.provenance.notes, *([parts.description] if parts else [])),
-        traffic and Screening.of(flows, traffic.suspects, rates[model.benign]),
+        traffic and Screening.of(traffic.flows, traffic.suspects, rates[model.benign]),
+        describe_transfer(builder, lab_false_alarms),
     )
 
 
-def _cross_validated(builder: ModelBuilder, model: Model) -> dict[str, Estimate]:
+def _cross_validated(builder: ModelBuilder, model: Model) -> tuple[dict[str, Estimate], Estimate]:
+    """The share of each class that raises an alert, and that of the benign rows which set no threshold."""
     alerts, examples = builder.held_out_alerts(model), builder.examples
-    members = {
-        name: builder.validation.measured & (examples.labels == k) for k, name in enumerate(examples.classes)
-    }
-    return {name: weighted_proportion(alerts[own], examples.weights[own]) for name, own in members.items()}
+    lab = (examples.labels == 0) & (False if builder.threshold_rows is None else ~builder.threshold_rows)
+
+    def rate(rows: np.ndarray) -> Estimate:
+        rows = rows & builder.validation.measured
+        return weighted_proportion(alerts[rows], examples.weights[rows])
+
+    return {name: rate((examples.labels == k) & ~lab) for k, name in enumerate(examples.classes)}, rate(lab)

@@ -71,7 +71,9 @@ def stream_flows(
     return chunks if like else map(_with_listed_categories, chunks)
 
 
-def as_items(data: Data) -> list[Any]:
+def as_items(data: Data | None) -> list[Any]:
+    if data is None:
+        return []
     return list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
 
 

@@ -37,6 +37,7 @@ class Provenance(Record):
     """`rows` counts observed training rows by class. `steps` say what was done besides plain training.
 
     `new_share` is the share of benign rows that occur just once, and so the chance that a later one is new.
+    `network_rows` of the benign rows came from the user's own network, and set the thresholds.
     """
 
     settings: TrainingSettings
@@ -48,6 +49,7 @@ class Provenance(Record):
     versions: dict[str, str] = field(default_factory=dict)
     new_share: float = 0.2
     from_episodes: bool = False
+    network_rows: int = 0
 
     @property
     def notes(self) -> tuple[str, ...]:

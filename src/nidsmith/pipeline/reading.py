@@ -54,7 +54,7 @@ def _read(data: Data, options: ReadOptions, seed: int, context: bool, like: Sche
     sources = (source for item in as_items(data) for source in sources_of(item, []))
     if options.benign is not None or all(source.kind == "capture" for source in sources):
         stream = _unlabelled_as_benign(stream)
-    flows = sample_stream(_with_context(stream, check, like) if context else stream, seed)
+    flows = sample_stream(with_context(stream, check, like) if context else stream, seed)
     has_attacks = bool(flows.class_counts().keys() - {flows.benign})
     if not flows.class_counts() and (flows.schema.meter != UNKNOWN_METER or options.label == ""):
         refuse_likely_labels(flows, options)
@@ -71,7 +71,7 @@ def _read(data: Data, options: ReadOptions, seed: int, context: bool, like: Sche
     return require_labelled(flows)
 
 
-def _with_context(stream: Iterator[Flows], check: CompletenessCheck, like: Schema | None) -> Iterator[Flows]:
+def with_context(stream: Iterator[Flows], check: CompletenessCheck, like: Schema | None) -> Iterator[Flows]:
     """With the features of `TRAFFIC` as well, if the first rows allow it. It runs before any sampling."""
     firsts = []
     for flows in stream:

@@ -9,6 +9,7 @@ from nidsmith.evaluation.leaks import Leak
 from nidsmith.evaluation.metrics import Metrics
 from nidsmith.evaluation.scorecard import Scorecard
 from nidsmith.evaluation.suspects import Screening
+from nidsmith.evaluation.transfer import Transfer
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Provenance
 from nidsmith.records import NOT_IN_JSON
@@ -17,6 +18,7 @@ from nidsmith.report.augmentation import augmentation_answer, augmentation_secti
 from nidsmith.report.document import Answer, Document, Section, Text
 from nidsmith.report.provenance import importance_section, provenance_section
 from nidsmith.report.result import Result, notes_section
+from nidsmith.report.transfer import transfer_section
 from nidsmith.robustness.episodes import EpisodeAudit
 from nidsmith.robustness.findings import Audit
 
@@ -58,6 +60,7 @@ class Run(Result):
     notes: tuple[str, ...]
     screening: Screening | None = field(default=None, kw_only=True)
     episodes: EpisodeAudit | None = field(default=None, kw_only=True)
+    transfer: Transfer | None = field(default=None, kw_only=True)
 
     def summary(self) -> Document:
         paths = [Text(f"Model:  {self.model_path or 'not saved'}"), Text(f"Report: {self.report_path}")]
@@ -88,6 +91,7 @@ class Run(Result):
                 Section("Data health", data_health),
                 *unlabelled.suspects_sections(self.screening),
                 *measured,
+                *([transfer_section(self.transfer)] if self.transfer else []),
                 *([] if self._is_unlabelled else [augmentation_section(self.augmentation)]),
                 *unlabelled.episode_sections(self.episodes),
                 *(robustness.robustness_sections(before, after) if before else []),

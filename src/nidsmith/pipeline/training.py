@@ -6,10 +6,13 @@ from typing import Any
 from nidsmith.detectors.training import ModelBuilder
 from nidsmith.errors import InputError
 from nidsmith.evaluation.augmentation import Augmentation
+from nidsmith.features.derived import has_context, with_features
+from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.model.settings import TrainingSettings
 from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmented
-from nidsmith.pipeline.reading import is_traffic
+from nidsmith.pipeline.network import read_network, with_network_episodes
+from nidsmith.pipeline.reading import is_traffic, read_for_training
 from nidsmith.pipeline.screening import Traffic, Trusted, screen_traffic
 from nidsmith.pipeline.travelling import with_detectors
 from nidsmith.pipeline.unlabelled import start_unlabelled
@@ -18,21 +21,56 @@ from nidsmith.table.labelled import require_trainable
 from nidsmith.table.relations import with_relations
 from nidsmith.table.settling import with_settled_columns
 
+_LEARNT_SHIFTS = ("transport", "both")
+_TREES = ("boost", "forest", "tree")
 
-def trainable(
-    flows: Flows, settings: TrainingSettings, trusted: Trusted | None = None
-) -> tuple[Flows, Traffic | None]:
-    """The rows to train and test on. Traffic without labelled attacks is screened, and comes back too."""
-    flows = require_trainable(flows)
+
+def read_inputs(
+    data: Data,
+    network: Data | None,
+    options: ReadOptions,
+    settings: TrainingSettings,
+    context: bool,
+    trusted: Trusted | None = None,
+) -> tuple[Flows, Flows | None, Traffic | None]:
+    """The rows to train and test on, and the benign rows of the user's `network`.
+
+    Whichever of them is traffic with context and no labelled attacks is screened, and comes back too.
+    """
+    if network is not None and as_items(network):
+        return _with_network(data, network, options, settings, context, trusted)
+    if settings.shift in _LEARNT_SHIFTS:
+        raise InputError(f"--shift {settings.shift} learns from your own traffic. Give that as --network.")
+    flows = require_trainable(read_for_training(data, options, settings.seed, context))
     if not is_traffic(flows):
-        return flows, None
+        return flows, None, None
     if settings.detector != "boost" or settings.without_features:
         note = (
             "Without labelled attacks, the detector and its features are fixed: those options had no effect."
         )
         flows = replace(flows, notes=(*flows.notes, note))
     traffic = screen_traffic(flows, settings, trusted)
-    return traffic.flows, traffic
+    return traffic.flows, None, traffic
+
+
+def _with_network(
+    data: Data,
+    network: Data,
+    options: ReadOptions,
+    settings: TrainingSettings,
+    context: bool,
+    trusted: Trusted | None,
+) -> tuple[Flows, Flows, Traffic | None]:
+    lab = read_for_training(data, options, settings.seed)
+    if lab.class_counts().keys() == {lab.benign}:
+        raise InputError(
+            f"{lab.source} has no labelled attacks to fit to --network. To learn from your traffic alone, "
+            "give it as DATA."
+        )
+    # Only trees can be told to leave the context unread.
+    lab, own = read_network(lab, network, options, settings.seed, context and settings.detector in _TREES)
+    traffic = screen_traffic(own, settings, trusted) if has_context(own.schema) else None
+    return lab, traffic.flows if traffic else own, traffic
 
 
 def start_model(
@@ -41,19 +79,25 @@ def start_model(
     augment: Any,
     amount: float | None = None,
     traffic: Traffic | None = None,
+    own: Flows | None = None,
 ) -> tuple[ModelBuilder, Augmentation]:
     """Made-up rows are added first, and then the detector is fitted. More heads may follow.
 
-    If the rows are part of screened `traffic`, episodes take the place of both.
+    If the rows are part of screened `traffic`, episodes take the place of both. If the rows of the user's
+    `own` network are, episodes are added.
     """
-    if traffic is not None:
+    if traffic is not None and own is None:
         builder = start_unlabelled(training, settings, traffic.curriculum)
         return builder, Augmentation(
             {}, notes=("There are no labelled attacks, so episodes were made instead.",)
         )
-    builder = ModelBuilder.of(prepared(training, settings), settings)
+    training = prepared(training, settings)
+    builder = ModelBuilder.of(training, settings, own and with_features(own, training.schema))
     builder, augmentation = augmented(builder, augment, amount)
-    return with_detectors(builder), augmentation
+    builder = with_detectors(builder)
+    if traffic and own:
+        builder = with_network_episodes(builder, own, traffic.curriculum)
+    return builder, augmentation
 
 
 def prepared(training: Flows, settings: TrainingSettings) -> Flows:

@@ -1,6 +1,6 @@
 """From real rows to shifted ones that their meter could have written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,7 +54,9 @@ class Shifter:
             rows[own] = follow(schema, causes, real[own], before, part(before, lab, network, random))
         hosts, their_talks = (self.network, network) if self.network and network else (self.lab, lab)
         self._swap_hosts(schema, rows, old.tcp, hosts.take(their_talks.tcp).to_array(schema), random)
-        return flows.with_rows(repair(schema, rows), "shifted")
+        # What was only seen to hold in the lab need not hold elsewhere.
+        binding = replace(schema, relations=tuple(rule for rule in schema.relations if rule.declared))
+        return flows.with_rows(repair(binding, rows), "shifted")
 
     def _swap_hosts(
         self,
