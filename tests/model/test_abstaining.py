@@ -1,5 +1,7 @@
 """A head does not judge flows without a duration unless it has seen some."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -38,6 +40,7 @@ def scans(model, durations):
 def test_a_head_abstains_on_the_kind_that_it_never_saw(detector, tmp_path):
     nidsmith.train(connections(1e-4), tmp_path / "model.nids", detector=detector, false_alarms=0.05)
     model = load_model(tmp_path / "model.nids")
+    model = replace(model, heads=model.heads[:1])
     rows = scans(model, [1e-3, 0, None])
     assert model.judge(rows).alert.tolist() == (~model.unjudged(rows)).tolist() == [True, False, False]
     if detector != "knn":
@@ -48,3 +51,11 @@ def test_a_head_judges_the_kind_that_it_saw():
     model = nidsmith.train(connections(0), detector="tree", false_alarms=0.05).model
     rows = scans(model, [0])
     assert (model.judge(rows).alert[0], model.unjudged(rows)[0]) == (True, False)
+
+
+def test_synthetic_rows_do_not_stand_in_for_a_kind():
+    real = nidsmith.read_flows(connections(1e-4))
+    made = real.take(real.is_class("Scan"))
+    made = made.with_rows(made.to_array() * [name != "duration" for name in made.schema.names], "synthetic")
+    model = nidsmith.train([real, made], detector="tree", false_alarms=0.05).model
+    assert model.heads[0].abstains(scans(model, [0]))[0]
