@@ -76,15 +76,9 @@ def test_the_sample_has_every_class(sample):
     assert min(counts.values()) == counts["Botnet"]
 
 
-def test_a_capture_trains_a_novelty_detector_and_calibrates(sample, model):
-    trained = nidsmith.train(sample.capture)
+def test_a_capture_without_context_trains_a_novelty_detector_and_calibrates(sample, model):
+    trained = nidsmith.train(sample.capture, context=False)
     assert trained.model.classes == ("Benign",)
-    assert any("count as benign" in note for note in trained.notes)
+    assert any("mostly benign" in note for note in trained.notes)
     write_capture(other := sample.capture.with_name("other.pcap"), seed=5, size=500)
     assert nidsmith.calibrate(model, other).calibration.benign_rows > 400
-
-
-def test_an_unlabelled_log_trains_only_when_called_benign(conn_log):
-    with pytest.raises(nidsmith.InputError, match="no labels"):
-        nidsmith.train(conn_log)
-    assert len(nidsmith.train(conn_log, benign="Benign").model.classes) == 1

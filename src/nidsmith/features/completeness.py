@@ -8,7 +8,9 @@ import polars as pl
 from nidsmith.features.connection import TCP
 from nidsmith.table.flows import Flows
 
+SHUFFLED = "shuffled"
 _FEWEST_ROWS, _MOST_ROWS = 50, 20_000
+_ORDERED_ROWS = 4000
 _ENOUGH_ROWS = 500_000
 # A log's neighbouring rows are far closer in time than any two, and seldom further than a meter's timeouts.
 _SHUFFLED_RATIO, _SHUFFLED_SECONDS = 0.4, 900
@@ -26,7 +28,7 @@ class CompletenessCheck:
         if len(flows) >= _FEWEST_ROWS and self._rows.total() < _ENOUGH_ROWS:
             some = flows.take(np.arange(min(len(flows), _MOST_ROWS)))
             is_sample = _skips_row_numbers(some) or _skips_source_ports(some)
-            self._rows["shuffled" if _is_shuffled(some) else "a sample" if is_sample else None] += len(flows)
+            self._rows["a sample" if is_sample else SHUFFLED if is_shuffled(some) else None] += len(flows)
 
     @property
     def fault(self) -> str | None:
@@ -35,11 +37,14 @@ class CompletenessCheck:
         return faults[0] if 2 * self._rows[None] < self._rows.total() else None
 
 
-def _is_shuffled(flows: Flows) -> bool:
+def is_shuffled(flows: Flows) -> bool:
     """Rows may be in the order of their starts or of their ends, from the first or from the last."""
 
+    if flows.tags["time"].count() < _FEWEST_ROWS:
+        return False
+
     def is_mixed(column: pl.Series) -> bool:
-        times = column.drop_nulls().to_physical().to_numpy() / 1e6
+        times = column.head(_ORDERED_ROWS).drop_nulls().to_physical().to_numpy() / 1e6
         if len(times) < _FEWEST_ROWS:
             return True
         steps, apart = np.diff(times), np.abs(times - np.random.default_rng(0).permutation(times))

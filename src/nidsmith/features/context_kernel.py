@@ -164,12 +164,14 @@ def _compare(channel: Struct, flow: Struct, is_probe: bool, sent: int, out: np.n
     probes = same_sent = same_reply = same_port = 0
     for k in range(others):
         probes += channel.probes[k]
-        same_sent += abs(channel.sent[k] - sent) <= _SAME_SIZE
-        same_reply += abs(channel.replied[k] - replied) <= _SAME_SIZE
+        same_sent += (channel.probes[k] == is_probe) & (abs(channel.sent[k] - sent) <= _SAME_SIZE)
+        same_reply += (channel.probes[k] == is_probe) & (abs(channel.replied[k] - replied) <= _SAME_SIZE)
         same_port += channel.ports[k] == flow.source_port
     out[_FIRST_OF_RING, row] = (probes + is_probe) / (others + 1)
-    out[_FIRST_OF_RING + 1, row] = same_sent / max(others, 1)
-    out[_FIRST_OF_RING + 2, row] = same_reply / max(others, 1)
+    # Failed attempts among them say nothing about the sizes of those that succeed.
+    comparable = max(probes if is_probe else others - probes, 1)
+    out[_FIRST_OF_RING + 1, row] = same_sent / comparable
+    out[_FIRST_OF_RING + 2, row] = same_reply / comparable
     out[_FIRST_OF_RING + 3, row] = same_port / max(others, 1)
     place = channel.seen % RING
     channel.probes[place], channel.ports[place] = is_probe, flow.source_port

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from nidsmith.errors import InputError
+from nidsmith.features.completeness import is_shuffled
 from nidsmith.features.connection import VIEW, view_features
 from nidsmith.features.context import Context
 from nidsmith.features.events import events_of
@@ -14,6 +15,10 @@ from nidsmith.schema.schema import CONNECTION_METER, Schema
 from nidsmith.table.flows import Flows
 
 CONTEXT = builtin_schema("context")
+UNORDERED = (
+    "The flows are not in the order of time, so bursts and beacons may be missed or imagined. Sort them by "
+    "their start. Suricata writes such a log when it reads a capture."
+)
 
 
 def measured_part(schema: Schema) -> Schema:
@@ -64,6 +69,8 @@ def with_features(
         view = view_features(flows)
         columns |= {column.name: column for column in view.get_columns()}
     if needs_context:
+        if context is not None and is_shuffled(flows):
+            flows = replace(flows, notes=(*flows.notes, UNORDERED))
         events = events_of(flows, view)
         values = (context or Context()).update(events)
         values |= (memory or Memory.empty()).recall(events, values)

@@ -8,6 +8,7 @@ import polars as pl
 from nidsmith.features.connection import ANSWERED, TCP, UDP, view_features
 from nidsmith.records import read_settings
 from nidsmith.table.addresses import address_keys, address_numbers, mixed
+from nidsmith.table.endpoints import PROTOCOLS
 from nidsmith.table.flows import Flows
 
 EVENT = np.dtype(
@@ -26,7 +27,7 @@ EVENT = np.dtype(
         ("reply_bytes", "f4"),
         ("outcome", "u1"),
         ("midstream", "?"),
-        ("to_group", "?"),  # multicast or broadcast, which nobody need answer
+        ("one_way", "?"),  # multicast, broadcast or an ICMP error, which nobody need answer
     ],
     align=True,
 )
@@ -40,9 +41,12 @@ VIEW_FIELDS = {
 }
 ROLE_PORTS: dict[str, list[int]] = read_settings(Path(__file__).with_name("ports.toml"))
 _ROLES = np.zeros(1 << 16, np.uint8)
-for _code, _ports in enumerate(ROLE_PORTS.values(), 1):
-    _ROLES[_ports] = _code
-_FIRST_HIGH_PORT = 1024
+ROLES = {name: code for code, name in enumerate(ROLE_PORTS, 1)}
+for _name, _ports in ROLE_PORTS.items():
+    _ROLES[_ports] = ROLES[_name]
+# Errors, and in IPv6 the messages about groups, routers and neighbours.
+_ICMP_ERRORS, _ICMPV6_UNASKED = (3, 4, 5, 11, 12), (1, 2, 3, 4, *range(130, 138), 143)
+_FIRST_HIGH_PORT, _FIRST_EPHEMERAL_PORT = 1024, 32768
 
 
 def has_addresses_and_times(flows: Flows) -> bool:
@@ -71,12 +75,16 @@ def events_of(flows: Flows, view: pl.DataFrame | None = None) -> np.ndarray:
         destinations, places = _distinct(ends["dst_ip"])
         keys = address_keys(destinations)
         subnets, groups = _neighbourhoods(destinations, keys)
-        events["destination"], events["subnet"], events["to_group"] = (
+        events["destination"], events["subnet"], events["one_way"] = (
             keys[places],
             subnets[places],
             groups[places],
         )
-        events["to_group"] &= events["protocol"] != TCP
+        events["one_way"] &= events["protocol"] != TCP
+    if "icmp_type" in ends:
+        kind = ends["icmp_type"].fill_null(0).to_numpy()
+        events["one_way"] |= (events["protocol"] == PROTOCOLS["icmp"]) & np.isin(kind, _ICMP_ERRORS)
+        events["one_way"] |= (events["protocol"] == PROTOCOLS["icmpv6"]) & np.isin(kind, _ICMPV6_UNASKED)
     return events
 
 
@@ -94,7 +102,14 @@ def are_probes(events: np.ndarray) -> np.ndarray:
     fruitless = (events["outcome"] != ANSWERED) | is_empty | ~(is_tcp | (events["protocol"] == UDP))
     from_server = (source_port > 0) & ((source_port < _FIRST_HIGH_PORT) | (port_roles(source_port) > 0))
     is_reply = from_server & (events["port"] >= _FIRST_HIGH_PORT) & (events["midstream"] | ~is_tcp)
-    return fruitless & ~is_reply & ~events["to_group"]
+    is_reply |= (
+        events["midstream"] & (events["port"] >= _FIRST_EPHEMERAL_PORT) & (source_port < events["port"])
+    )
+    # So are a web server's packets that nobody here asked for, as when others forge this network's addresses.
+    is_reply |= (
+        events["midstream"] & (events["outcome"] == ANSWERED) & (port_roles(events["port"]) == ROLES["web"])
+    )
+    return fruitless & ~is_reply & ~events["one_way"]
 
 
 def service_keys(events: np.ndarray, host: str = "destination") -> np.ndarray:

@@ -1,7 +1,7 @@
 """model.nids: a safetensors file, with arrays in its body and one versioned JSON manifest in its header."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class _Manifest(Record):
     baseline: Baseline
     provenance: Provenance
     threat_model: ThreatModel | None = None
-    episode_classes: tuple[str, ...] = ()
+    episode_classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -67,7 +67,7 @@ def save_model(model: Model, path: PathLike) -> None:
         model.baseline,
         model.provenance,
         model.threat_model,
-        model.episodes.classes if model.episodes else (),
+        model.episodes.namer.by_head if model.episodes else {},
     )
     write_bytes(path, MODEL_FILE.pack(to_plain(manifest), arrays), private=model.episodes is not None)
 
@@ -100,10 +100,11 @@ def _build(content: Any, arrays: Arrays) -> Model:
     )
     namer = None if manifest.namer is None else scorer("namer", manifest.namer)
     episodes = None
-    if staged := manifest.episode_classes:
-        require(set(staged) <= set(manifest.classes[1:]), "an episode has no class")
-        episodes = EpisodePart.checked(arrays, scorer("episode_namer", "trees"), staged)
-    require(staged or all(head.role != "episode" for head in heads), "it cannot name its episodes")
+    if by_head := manifest.episode_classes:
+        episodes = EpisodePart.checked(arrays, scorer("episode_namer", "trees"), by_head)
+    staged = episodes.classes if episodes else ()
+    require(set(staged) <= set(manifest.classes[1:]), "an episode has no class")
+    require(all(head.name in by_head for head in heads if head.role == "episode"), "a head has no episodes")
     # The classes that labelled rows taught come first, and some of them may be episodes' too.
     taught = range(max(classes - len(staged), 1), classes + 1)
     require(all(head.scorer.outputs in (1, *taught) for head in heads), "a head does not fit the classes")

@@ -118,7 +118,7 @@ class Model:
     def features_read(self) -> frozenset[str]:
         """The other features change no verdict and no score."""
         scorers = [head.scorer for head in self.heads] + [self.namer] * (self.namer is not None)
-        scorers += [self.episodes.namer] if self.episodes else []
+        scorers += [self.episodes.namer.trees] if self.episodes else []
         if not all(isinstance(scorer, TreeEnsemble) for scorer in scorers):
             return frozenset(self.schema.names)
         used = (scorer.features_used for scorer in scorers if isinstance(scorer, TreeEnsemble))
@@ -174,7 +174,8 @@ class Model:
         staged = (by_head[roles == "episode"] > 0).any(axis=0)
         if self.episodes and staged.any():
             places = np.array([self.classes.index(name) for name in self.episodes.classes])
-            labels[staged] = places[attack_scores(self.episodes.namer, rows, first_outputs, staged).argmax(1)]
+            alerts = {self.heads[k].name: by_head[k, staged] > 0 for k in np.flatnonzero(roles == "episode")}
+            labels[staged] = places[self.episodes.namer.name(rows.T.compress(staged, axis=1).T, alerts)]
         known = (by_head[(roles != "novelty") & (roles != "episode")] > 0).any(axis=0)
         if known.any():
             labels[known] = 1 + attack_scores(self.namer, rows, first_outputs, known).argmax(axis=1)

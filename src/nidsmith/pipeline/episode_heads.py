@@ -13,7 +13,7 @@ from nidsmith.detectors.training import HeadPlan, ModelBuilder
 from nidsmith.executors import open_executor
 from nidsmith.features.derived import TRAFFIC
 from nidsmith.features.memory import Memory
-from nidsmith.model.episode_part import EpisodePart, least_threshold
+from nidsmith.model.episode_part import EpisodeNamer, EpisodePart, least_threshold
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS
 from nidsmith.model.trees import TreeEnsemble
 from nidsmith.robustness.episodes import Alerts, got_through
@@ -39,26 +39,24 @@ _HARD_ROWS, _OTHER_ROWS = 1000, 3000
 
 @dataclass(frozen=True, eq=False)
 class Curriculum:
-    """Rows of episodes, with what they alone teach: `priors` for each head, and a namer of `classes`.
+    """Rows of episodes, with what they alone teach: `priors` for each head, and a namer.
 
     All read the features of `TRAFFIC`. No real flow can have taught a prior that an attack is normal.
     """
 
     episodes: Episodes
     priors: dict[str, TreeEnsemble]
-    namer: TreeEnsemble
-    classes: tuple[str, ...]
+    namer: EpisodeNamer
 
     @classmethod
     def of(cls, network: Network, seed: int, kinds: Sequence[Kind] = ()) -> "Curriculum":
         rng, heads = np.random.default_rng(seed), head_features()
         with progress.task("Making episodes"):
             episodes = stage(kinds or known_kinds(), network, rng).thinned(_ROWS_PER_EPISODE, rng)
-        classes = tuple(sorted({kind.label for kind in episodes.kinds} - {""}))
         with progress.task("Learning from episodes"), open_executor() as pool:
             priors = {head: pool.submit(_fit, head, episodes, None, TRAFFIC, seed) for head in heads}
-            namer = _fit_namer(episodes, classes, seed)
-            return cls(episodes, {head: job.result() for head, job in priors.items()}, namer, classes)
+            namer = _fit_namer(episodes, seed)
+            return cls(episodes, {head: job.result() for head, job in priors.items()}, namer)
 
     def hardened(self, network: Network, seed: int, alerts: Alerts | None = None) -> "Curriculum":
         """With the hidden episodes that get past `alerts`, or else past the priors."""
@@ -74,9 +72,6 @@ class Curriculum:
         """Priors by rows."""
         return np.array([prior.predict(rows)[:, 0] for prior in self.priors.values()])
 
-    def names(self, rows: np.ndarray) -> np.ndarray:
-        return np.array(self.classes)[self.namer.predict(rows).argmax(axis=1)]
-
 
 def with_episode_heads(builder: ModelBuilder, curriculum: Curriculum, memory: Memory) -> ModelBuilder:
     """With a head for each family of episodes. The builder's schema must hold the features of `TRAFFIC`.
@@ -90,7 +85,7 @@ def with_episode_heads(builder: ModelBuilder, curriculum: Curriculum, memory: Me
         for head in curriculum.priors
     ]
     plain = replace(builder.validation, made_up={}, fit_weights=None, class_weights=False)
-    attacks = (curriculum.episodes.of_kinds("label") != "") & ~curriculum.episodes.ordinary
+    attacks = curriculum.episodes.attacks
     step = (
         f"Learnt attacks from {attacks.sum():,} made-up flows, against {(~attacks).sum():,} of harmless "
         "look-alikes and the network's own."
@@ -98,7 +93,9 @@ def with_episode_heads(builder: ModelBuilder, curriculum: Curriculum, memory: Me
     return replace(
         replace(builder, validation=plain).with_heads(*plans).with_step(step),
         validation=builder.validation,
-        episodes=EpisodePart(memory, curriculum.namer.reading(columns), curriculum.classes),
+        episodes=EpisodePart(
+            memory, replace(curriculum.namer, trees=curriculum.namer.trees.reading(columns))
+        ),
     )
 
 
@@ -118,10 +115,9 @@ def _fit(head: str, episodes: Episodes, real: Examples | None, schema: Schema, s
     """Other heads' attacks are left out: it does no harm if two heads find one."""
     trends = head_features()[head]
     columns = np.array([schema.index[name] for name in trends])
-    heads = episodes.of_kinds("head")
-    attacks = (heads == head) & ~episodes.ordinary
+    attacks = episodes.attacks & (episodes.of_kinds("head") == head)
     # Cover has the context of its episode's channel, which only the scan head does not read.
-    used = attacks | (heads == "") | (episodes.ordinary & (head == "scan"))
+    used = attacks | (~episodes.attacks & (~episodes.ordinary | (head == "scan")))
     rows, targets, weights = episodes.rows(list(trends))[used], attacks[used], np.ones(used.sum())
     if real is not None:
         rows = np.concatenate([rows, real.rows[:, columns]])
@@ -132,8 +128,12 @@ def _fit(head: str, episodes: Episodes, real: Examples | None, schema: Schema, s
     return trees.reading(columns)
 
 
-def _fit_namer(episodes: Episodes, classes: tuple[str, ...], seed: int) -> TreeEnsemble:
-    attacks = episodes.take(np.flatnonzero((episodes.of_kinds("label") != "") & ~episodes.ordinary)[::2])
+def _fit_namer(episodes: Episodes, seed: int) -> EpisodeNamer:
+    kinds = [kind for kind in episodes.kinds if kind.label]
+    by_head = {kind.head: tuple(sorted({k.label for k in kinds if k.head == kind.head})) for kind in kinds}
+    classes = sorted({kind.label for kind in kinds})
+    attacks = episodes.take(np.flatnonzero(episodes.attacks)[::2])
     labels = np.searchsorted(classes, attacks.of_kinds("label"))
     parameters = _PARAMETERS | {"objective": "multiclass", "num_class": len(classes), "max_depth": 4}
-    return boost_trees(attacks.rows(TRAFFIC.names), labels, np.ones(len(labels)), seed, 12, **parameters)
+    trees = boost_trees(attacks.rows(TRAFFIC.names), labels, np.ones(len(labels)), seed, 10, **parameters)
+    return EpisodeNamer(trees, by_head)

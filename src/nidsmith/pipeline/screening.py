@@ -8,7 +8,7 @@ import polars as pl
 
 from nidsmith import progress
 from nidsmith.features.derived import TRAFFIC
-from nidsmith.features.events import ROLE_PORTS, channel_keys, events_of, service_keys
+from nidsmith.features.events import ROLES, channel_keys, events_of, service_keys
 from nidsmith.features.memory import EXCESSES, SERVICE, Memory, recall_within
 from nidsmith.model.episode_part import least_threshold
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings
@@ -22,6 +22,8 @@ from nidsmith.table.splits import TEST_SHARE
 Trusted = Callable[[Flows, pl.Series], np.ndarray]
 # So far above the least threshold, a flow is set aside. Between the two it stays, and raises the threshold.
 _PLAIN_MARGIN = 1.0
+# A run goes as a whole, under one name, if this share of its flows is plain.
+_PLAIN_SHARE = 0.25
 _TRUSTED_WEIGHT = 20
 _FEWEST_FLOWS = 10
 
@@ -49,7 +51,8 @@ def screen_traffic(flows: Flows, settings: TrainingSettings, trusted: Trusted | 
         bar = least_threshold(min(settings.false_alarms, DEFAULT_FALSE_ALARMS)) + _PLAIN_MARGIN
         plain = scores.max(axis=0) > bar
         names = np.full(len(flows), flows.benign, object)
-        names[plain] = curriculum.names(rows[plain])
+        alerts = dict(zip(curriculum.priors, scores[:, plain] > bar, strict=True))
+        names[plain] = np.array(curriculum.namer.classes)[curriculum.namer.name(rows[plain], alerts)]
         is_scan = plain & (scores.argmax(axis=0) == list(curriculum.priors).index("scan"))
         whole = _whole_runs(flows, events, names, plain, is_scan)
         # A capture of little but an attack still has to leave something to set thresholds on.
@@ -86,13 +89,17 @@ def _whole_runs(
     """The names, extended to each run's first flows, which nothing could tell from harmless ones."""
     names, is_probe = names.copy(), flows.features["is_probe"].to_numpy() > 0
     is_new = flows.features["familiarity"].to_numpy() < SERVICE
-    is_login = flows.features["port_role"].to_numpy() == 1 + list(ROLE_PORTS).index("login")
+    is_login = flows.features["port_role"].to_numpy() == ROLES["login"]
     for keys, found, may_join in (
         (mixed(events["source"]) ^ events["destination"], is_scan, is_probe),
         (service_keys(events, "source"), is_scan, is_probe & is_new),
         (channel_keys(events), plain & ~is_scan, is_new | is_login),
     ):
-        runs, firsts = np.unique(keys[found], return_index=True)
-        joins = may_join & ~plain & np.isin(keys, runs)
-        names[joins] = names[found][firsts][np.searchsorted(runs, keys[joins])]
+        members = np.flatnonzero((found | (may_join & ~plain)) & np.isin(keys, keys[found]))
+        run = pl.DataFrame(
+            {"key": keys[members], "found": found[members], "name": names[members].astype(str)}
+        )
+        commonest = pl.col("name").filter("found").mode().min().over("key")
+        is_whole = pl.col("found").mean().over("key") >= _PLAIN_SHARE
+        names[members] = run.select(pl.when(is_whole).then(commonest).otherwise("name")).to_series()
     return names

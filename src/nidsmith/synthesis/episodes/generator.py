@@ -89,7 +89,7 @@ def _address(flows: np.ndarray, kind: Kind, dice: _Dice, target: np.ndarray) -> 
     flows["port"] = np.where(turn > 0, other, port) * has_ports
     fresh = dice.rng.integers(32768, 61000, len(flows))
     flows["source_port"] = np.where(dice.episodes_with(kind.same_port), fresh[dice.first], fresh) * has_ports
-    flows["to_group"] = kind.to_group
+    flows["one_way"] = kind.one_way
     flows["midstream"] = dice.episodes_with(kind.midstream) & (flows["protocol"] == TCP)
 
 
@@ -113,10 +113,13 @@ def _fill(flows: np.ndarray, kind: Kind, dice: _Dice, network: Network) -> None:
 
 
 def _schedule(flows: np.ndarray, kind: Kind, dice: _Dice, tries: np.ndarray) -> None:
-    """Bursts follow each other at the episode's gap. Within one, flows are up to 50 ms apart."""
+    """Bursts follow each other at the episode's gap. In half of the episodes, their sizes vary."""
     gap = dice.wide(kind.gap)
     within = np.minimum(dice.wide((0.00005, 0.05)), gap) * dice.rng.exponential(size=len(flows))
-    steps = np.where(dice.place % dice.whole(kind.burst) == 0, gap * dice.noise(kind.jitter), within)
+    burst = dice.whole(kind.burst)
+    is_ragged = dice.episodes_with(0.5)
+    opens = np.where(is_ragged, dice.rng.random(len(flows)) * burst < 1, dice.place % burst == 0)
+    steps = np.where(opens, gap * dice.noise(kind.jitter), within)
     again = (dice.place % tries > 0) & (flows["outcome"] == UNANSWERED) & dice.episodes_with(0.6)
     steps = np.where(again, np.minimum(dice.wide(_RETRY_SECONDS) * dice.noise((0, 0.3)), gap), steps)
     flows["source_port"] = flows["source_port"][np.maximum.accumulate(np.arange(len(flows)) * ~again)]

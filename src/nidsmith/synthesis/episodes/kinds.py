@@ -52,7 +52,7 @@ class Kind:
     # Shares of episodes: that keep one source port; whose flows are pieces of connections that began earlier.
     same_port: float = 0.0
     midstream: float = 0.0
-    to_group: bool = False
+    one_way: bool = False
     # As in features.memory, with how far the episode's peak is above what is usual for a familiar service.
     familiarity: tuple[int, ...] = (0, 0, 0, 1)
     excess: Range = (0.1, 3)

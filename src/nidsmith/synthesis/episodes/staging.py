@@ -17,6 +17,7 @@ from nidsmith.table.addresses import mixed
 _SLOTS = 1 << 14
 # An attack on a familiar service shows only once it is this far above the usual.
 _PLAIN_EXCESS = 5
+_HARMLESS_FLOWS = 6
 _START = 1.6e9
 
 
@@ -60,16 +61,23 @@ class Episodes:
         unknown = np.full(len(self), np.nan, np.float32)
         return np.array([self.columns.get(name, unknown) for name in names], np.float32).T
 
+    @property
+    def attacks(self) -> np.ndarray:
+        return self.evident & (self.of_kinds("label") != "")
+
     def of_kinds(self, field: str) -> np.ndarray:
         """For each row, this field of its kind."""
         return np.array([getattr(kind, field) for kind in self.kinds])[self.kind]
 
     def thinned(self, per_episode: int, rng: np.random.Generator) -> "Episodes":
-        """About so many evident rows of each episode, more of them early, and a few ordinary ones."""
+        """About so many evident rows of each episode, more of them early in an attack, and a few others."""
         since = np.maximum(self.place - self.of_kinds("evidence"), 0)
-        appeal = self.evident / (since + 10.0)
+        appeal = self.evident / np.where(self.of_kinds("label") == "", since + 60.0, since + 10.0)
         chance = per_episode * appeal / np.maximum(np.bincount(self.episode, appeal), 1e-9)[self.episode]
-        return self.take(np.flatnonzero(rng.random(len(self)) < np.where(self.ordinary, 0.05, chance)))
+        # An attack's very first flows are what anybody might do.
+        first = ~self.ordinary & (self.place < np.minimum(self.of_kinds("evidence") / 2, _HARMLESS_FLOWS))
+        chance = np.where(self.ordinary, 0.05, np.where(first, 0.4, chance))
+        return self.take(np.flatnonzero(rng.random(len(self)) < chance))
 
 
 def stage(kinds: Sequence[Kind], network: Network, rng: np.random.Generator) -> Episodes:
