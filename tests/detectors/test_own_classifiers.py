@@ -145,3 +145,10 @@ def test_a_bad_choice_is_named(options, message):
 def test_an_unknown_kind_of_head_is_named():
     with pytest.raises(nidsmith.InputError, match="must be one of novelty"):
         TrainingSettings(without_heads=("main",))
+
+
+def test_run_leaves_out_the_heads_and_features_that_are_switched_off(tmp_path):
+    off = {"without_heads": ["novelty", "guard", "retrained"], "without_features": "size"}
+    model = nidsmith.run(TABLE, tmp_path, detector="tree", augment="none", false_alarms=0.05, **off).model
+    assert [head.role for head in model.heads] == ["main"] and "size" not in model.schema.names
+    assert not any("Left out the heads" in step for step in model.provenance.steps)

@@ -28,6 +28,7 @@ def command(
         list[str] | None, _many("LABEL", "Test on an attack label unseen, or 'each'.")
     ] = None,
     test: Annotated[list[str] | None, _many("DATA", "Test rows, instead of a split.")] = None,
+    network: options.Network = None,
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     **reading: Any,

@@ -14,15 +14,22 @@ from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.io.options import ReadKeywords
 from nidsmith.io.write import write_table
 from nidsmith.pipeline.comparison.journal import Journal
-from nidsmith.pipeline.comparison.options import METHOD_OPTIONS, OPTIONS, GridRun, as_lists, runs_of
+from nidsmith.pipeline.comparison.options import (
+    METHOD_OPTIONS,
+    OPTIONS,
+    GridRun,
+    RunOptions,
+    as_lists,
+    runs_of,
+)
 from nidsmith.pipeline.comparison.study import Study, figures_of
 from nidsmith.pipeline.grid import run_grid
-from nidsmith.pipeline.reading import read_for_training, read_like
+from nidsmith.pipeline.reading import read_like
+from nidsmith.pipeline.training import TREE_DETECTORS, read_inputs
 from nidsmith.records import NOT_IN_JSON, Record, parse, read_settings
 from nidsmith.report.comparison import TITLES, comparison_answers, comparison_sections
 from nidsmith.report.document import Document
 from nidsmith.report.result import REPORT_FILES, Result, notes_section
-from nidsmith.table.labelled import require_trainable
 
 RESULTS_FILE = "results.csv"
 _PROTOCOL = ("split", "leave_out", "keep_rows", "false_alarms")
@@ -34,6 +41,7 @@ class _Inputs(Record):
     """What a grid file may hold besides options that vary."""
 
     test: list[str] | str | None = None
+    network: list[str] | str | None = None
     scheduler: str | None = None
     context: bool = True
     label: str | None = None
@@ -73,32 +81,24 @@ def compare(
     """Train and test every combination of the options, which are lists, and pair the results by seed.
 
     The options are `train`'s: `detector`, `augment`, `amount`, `seed`, `split`, `false_alarms`,
-    `benign_share`, `class_weights` and `without_features`. Besides, `leave_out` keeps an attack label, or
-    "each" in turn, out of training and tests on it; `keep_rows` caps the training rows of classes; and
-    `novelty` and `travelling` switch those heads. `test`, `scheduler`, `context` and the reading options are
-    single values. `config` is a file or a dict of the same, which keywords override. `out` gets results.csv
-    and the report, and a second call does only the runs that are missing there.
+    `benign_share`, `shift`, `class_weights` and `without_features`. Besides, `leave_out` keeps an attack
+    label, or "each" in turn, out of training and tests on it; `keep_rows` caps the training rows of classes;
+    and `novelty` and `travelling` switch those heads. `test`, `network`, `context`, `scheduler` and the
+    reading options are single values. `config` is a file or a dict of the same, which keywords override.
+    `out` gets results.csv and the report, and a second call does only the runs that are missing there.
     """
     given = _from_config(config) | {name: value for name, value in options.items() if value is not None}
     if unknown := given.keys() - {*OPTIONS, *vars(_Inputs())}:
         raise InputError(
             f"compare has no option {min(unknown)!r}. It has {', '.join([*_COLUMNS, *vars(_Inputs())])}."
         )
-    lists, test = as_lists(given), given.get("test")
-    if test is not None and any(lists["split"]):
-        raise InputError("--test gives the test rows, so there is nothing for --split to do. Choose one.")
+    lists = as_lists(given)
     if out is not None:
         require_folder(out)
+        others = [item for name in ("schema", "test", "network") for item in as_items(given.get(name, []))]
         for name in (RESULTS_FILE, *REPORT_FILES):
-            refuse_overwrite(
-                Path(out, name),
-                [config, given.get("schema"), *as_items(data), *as_items(test if test is not None else [])],
-            )
-    reading = ReadOptions(**{name: given[name] for name in given.keys() & ReadKeywords.__annotations__})
-    flows = require_trainable(read_for_training(data, reading, 0, given.get("context", True)))
-    if len(flows.class_counts()) < 2:
-        raise InputError(f"{flows.source} has no attack rows, and methods are compared on them. Add some.")
-    study = Study(flows, None if test is None else read_like(flows.schema, flows.layout, test, reading, 0))
+            refuse_overwrite(Path(out, name), [config, *as_items(data), *others])
+    study = _read(data, given, lists)
     runs = runs_of(lists | {"leave_out": study.labels_to_leave_out(lists["leave_out"])})
 
     path, journal = (None, None) if out is None else (Path(out, RESULTS_FILE), Journal(out, study))
@@ -118,12 +118,31 @@ def compare(
     # The labels that are left out count alike in a seed's mean.
     passed = table.filter(pl.col("error").is_null()).with_columns(pl.col("leave_out").is_not_null())
     methods, differences = summarize(passed, (*METHOD_OPTIONS, *_PROTOCOL), METHOD_OPTIONS, tuple(TITLES))
-    notes = (*flows.notes, *_notes(passed, errors, resumed))
+    notes = (*study.flows.notes, *_notes(passed, errors, resumed))
     result = Comparison(table, path, len(runs), resumed, methods, differences, notes)
     if out is not None and path is not None:
         write_table(path, table)
         result.write_report(out)
     return result
+
+
+def _read(data: Data, given: dict[str, Any], lists: dict[str, list[Any]]) -> Study:
+    test, network = given.get("test"), given.get("network")
+    if test is not None and any(lists["split"]):
+        raise InputError("--test gives the test rows, so there is nothing for --split to do. Choose one.")
+    if network is not None and test is None:
+        raise InputError("--network fits to another network, so give labelled rows of that one as --test.")
+    if network is None and len(lists["shift"]) > 1 and {"transport", "both"} & {*lists["shift"]}:
+        raise InputError("The shifts transport and both learn from your own traffic. Give that as --network.")
+    reading = ReadOptions(**{name: given[name] for name in given.keys() & ReadKeywords.__annotations__})
+    # A network's context is read only if every detector can leave it unread.
+    kinds = [RunOptions(detector=each, shift=lists["shift"][0]).settings for each in lists["detector"]]
+    settings = min(kinds, key=lambda each: each.detector in TREE_DETECTORS)
+    flows, own, traffic = read_inputs(data, network, reading, settings, given.get("context", True))
+    if len(flows.class_counts()) < 2:
+        raise InputError(f"{flows.source} has no attack rows, and methods are compared on them. Add some.")
+    rows = None if test is None else read_like((own or flows).schema, flows.layout, test, reading, 0)
+    return Study(flows, rows, own, traffic)
 
 
 def _from_config(config: PathLike | Mapping[str, Any] | None) -> dict[str, Any]:

@@ -133,7 +133,14 @@ def _builder_of(model: Model, flows: Flows) -> ModelBuilder:
         )
     builder = with_detectors(ModelBuilder.of(flows, model.provenance.settings))
     builder = builder.with_step(f"Fitted again on {len(flows):,} rows, to share the false-alarm budget anew.")
-    return builder.with_heads(NOVELTY) if any(head.role == "novelty" for head in model.heads) else builder
+    return builder.with_heads(NOVELTY) if any(head.role == "novelty" for head in _kept(model)) else builder
+
+
+def _kept(model: Model) -> list[Head]:
+    """Guards are made anew, and other kinds of head may be switched off."""
+    return [
+        head for head in model.heads if head.role not in ("guard", *model.provenance.settings.without_heads)
+    ]
 
 
 def _keeping_heads(model: Model, flows: Flows, seen: np.ndarray) -> ModelBuilder:
@@ -157,4 +164,4 @@ def _keeping_heads(model: Model, flows: Flows, seen: np.ndarray) -> ModelBuilder
     builder = ModelBuilder(
         flows, settings, validation, namer=model.namer, steps=model.provenance.steps, episodes=model.episodes
     )
-    return builder.with_heads(*(as_it_is(head) for head in model.heads if head.role != "guard"))
+    return builder.with_heads(*map(as_it_is, _kept(model)))

@@ -186,7 +186,9 @@ def _finish(builder: ModelBuilder, threat: ThreatModel) -> tuple[Model, Model]:
     plain = builder.finish()
     if len(builder.examples.classes) == 1:
         return plain, plain
-    return plain, hardened_model(builder.with_heads(NOVELTY), threat, builder.settings.seed)
+    if NOVELTY.role not in builder.settings.without_heads:
+        builder = builder.with_heads(NOVELTY)
+    return plain, hardened_model(builder, threat, builder.settings.seed)
 
 
 def _name_of(data: Data) -> str:

@@ -22,7 +22,7 @@ from nidsmith.table.relations import with_relations
 from nidsmith.table.settling import with_settled_columns
 
 _LEARNT_SHIFTS = ("transport", "both")
-_TREES = ("boost", "forest", "tree")
+TREE_DETECTORS = ("boost", "forest", "tree")
 
 
 def read_inputs(
@@ -68,7 +68,9 @@ def _with_network(
             "give it as DATA."
         )
     # Only trees can be told to leave the context unread.
-    lab, own = read_network(lab, network, options, settings.seed, context and settings.detector in _TREES)
+    lab, own = read_network(
+        lab, network, options, settings.seed, context and settings.detector in TREE_DETECTORS
+    )
     traffic = screen_traffic(own, settings, trusted) if has_context(own.schema) else None
     return lab, traffic.flows if traffic else own, traffic
 
@@ -91,13 +93,18 @@ def start_model(
         return builder, Augmentation(
             {}, notes=("There are no labelled attacks, so episodes were made instead.",)
         )
-    training = prepared(training, settings)
-    builder = ModelBuilder.of(training, settings, own and with_features(own, training.schema))
-    builder, augmentation = augmented(builder, augment, amount)
-    builder = with_detectors(builder)
-    if traffic and own:
-        builder = with_network_episodes(builder, own, traffic.curriculum)
-    return builder, augmentation
+    builder, augmentation = augmented(
+        first_builder(prepared(training, settings), settings, own), augment, amount
+    )
+    return with_episodes(with_detectors(builder), own, traffic), augmentation
+
+
+def first_builder(training: Flows, settings: TrainingSettings, own: Flows | None) -> ModelBuilder:
+    return ModelBuilder.of(training, settings, own and with_features(own, training.schema))
+
+
+def with_episodes(builder: ModelBuilder, own: Flows | None, traffic: Traffic | None) -> ModelBuilder:
+    return with_network_episodes(builder, own, traffic.curriculum) if traffic and own else builder
 
 
 def prepared(training: Flows, settings: TrainingSettings) -> Flows:
@@ -118,5 +125,10 @@ def prepared(training: Flows, settings: TrainingSettings) -> Flows:
         schema = schema.select(set(schema.names) - unused)
         if not schema.features:
             raise InputError("--without-features leaves no feature to learn from. Name fewer.")
-        training = replace(training, schema=schema, features=training.features.select(schema.names))
+        columns = tuple(
+            replace(column, role="ignored", name="") if column.name in unused else column
+            for column in training.layout.columns
+        )
+        features, layout = training.features.select(schema.names), replace(training.layout, columns=columns)
+        training = replace(training, schema=schema, features=features, layout=layout)
     return with_relations(with_settled_columns(training))

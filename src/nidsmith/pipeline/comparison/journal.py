@@ -22,7 +22,9 @@ from nidsmith.table.keys import fingerprint
 class Journal:
     def __init__(self, folder: PathLike, study: Study) -> None:
         self._folder = Path(folder, "runs")
-        self._rows = [_digest_of(flows) for flows in (study.flows, study.test) if flows is not None]
+        self._rows = [
+            _digest_of(flows) for flows in (study.flows, study.test, study.own) if flows is not None
+        ]
 
     def get(self, run: GridRun) -> dict[str, Any] | None:
         try:

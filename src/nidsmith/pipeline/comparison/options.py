@@ -11,7 +11,7 @@ from pydantic import Field
 
 from nidsmith.choices import name_and_settings
 from nidsmith.errors import InputError
-from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, TrainingSettings, as_names
+from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, SHIFT_CHOICES, TrainingSettings, as_names
 from nidsmith.pipeline.chosen_rows import augmenter
 from nidsmith.records import Record, parse
 from nidsmith.synthesis.registry import AUTO, DEFAULT_METHOD, NONE
@@ -34,6 +34,7 @@ class RunOptions(Record):
     detector: Any = "boost"
     class_weights: bool = True
     benign_share: float | None = None
+    shift: str = SHIFT_CHOICES[0]
     travelling: bool = True
     novelty: bool = False
     false_alarms: float = DEFAULT_FALSE_ALARMS
@@ -43,6 +44,7 @@ class RunOptions(Record):
         shared = self.detector, self.false_alarms, self.seed, self.benign_share, self.class_weights
         return TrainingSettings(
             *shared,
+            shift=self.shift,
             without_features=as_names(self.without_features),
             without_heads=() if self.travelling else ("travelling",),
         )
@@ -61,6 +63,7 @@ METHOD_OPTIONS = (
     "amount",
     "class_weights",
     "benign_share",
+    "shift",
     "travelling",
     "novelty",
     "without_features",

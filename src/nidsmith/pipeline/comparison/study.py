@@ -16,7 +16,8 @@ from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmented
 from nidsmith.pipeline.comparison.options import EACH_LABEL, GridRun, RunOptions
 from nidsmith.pipeline.grid import Memo
-from nidsmith.pipeline.training import prepared
+from nidsmith.pipeline.screening import Traffic, with_familiarity
+from nidsmith.pipeline.training import first_builder, prepared, with_episodes
 from nidsmith.pipeline.travelling import with_detectors
 from nidsmith.records import to_plain
 from nidsmith.synthesis.registry import NONE
@@ -35,10 +36,15 @@ _RATES = (
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """The rows of a comparison. Without `test`, each seed holds some of `flows` out."""
+    """The rows of a comparison. Without `test`, each seed holds some of `flows` out.
+
+    `own` are the rows of the user's network, and `traffic` their screening, as `start_model` takes them.
+    """
 
     flows: Flows
     test: Flows | None
+    own: Flows | None = None
+    traffic: Traffic | None = None
     divisions: Memo = field(default_factory=lambda: Memo(2))
     augmented: Memo = field(default_factory=lambda: Memo(3))
     travelling: Memo = field(default_factory=lambda: Memo(2))
@@ -99,7 +105,7 @@ def figures_of(study: Study, run: GridRun) -> dict[str, Any]:
 def _measure(study: Study, run: GridRun) -> dict[str, Any]:
     options, settings = run.options, run.options.settings
     training, test = study.divisions.get(run.key("without_features"), lambda: study.divide(options))
-    start = ModelBuilder.of(training, settings)
+    start = first_builder(training, settings, study.own)
     # The budget can change the folds. If validation chooses the synthetic rows, everything can change them.
     validated = options.fixed_amount is None and run.shown["augment"] != NONE
     depends = (*start.validation.fits, validated and run.key("false_alarms"))
@@ -111,12 +117,16 @@ def _measure(study: Study, run: GridRun) -> dict[str, Any]:
     with_rows, augmentation = study.augmented.get(
         (run.key("amount"), depends), lambda: augmented(start, options.augment, options.fixed_amount)
     )
-    once = partial(study.travelling.get, (run.key("without_features"), *start.validation.fits))
-    builder = own(
-        study.fitted.get((run.key("travelling"), depends), lambda: with_detectors(own(with_rows), once))
-    )
+    once = partial(study.travelling.get, (run.key("without_features"), options.shift, *start.validation.fits))
+
+    def fit() -> ModelBuilder:
+        return with_episodes(with_detectors(own(with_rows), once), study.own, study.traffic)
+
+    builder = own(study.fitted.get((run.key("travelling"), depends), fit))
     if options.novelty:
         builder = builder.with_heads(NOVELTY)
+    if builder.episodes:
+        test = with_familiarity(test, builder.episodes.memory)
     return _figures(score_flows(builder.finish(), test), training, augmentation)
 
 
