@@ -115,6 +115,12 @@ def test_the_home_network_is_learnt_and_kept_as_keys(tmp_path):
     ]
     flows = nidsmith.read_flows(io.BytesIO(zeek_log(outgoing).encode()))
     assert learn_home(flows) == ["198.51.100.9"]
+    model = nidsmith.train(flows, detector="tree", context=False, augment="none", false_alarms=0.01).model
+    assert "198.51" not in repr(model.provenance)
+    assert (
+        nidsmith.detect(model, io.BytesIO(zeek_log(probes("198.51.100.9")).encode()), group=True).incidents
+        == 2
+    )
 
 
 def test_a_range_that_is_none_is_refused(detect):
@@ -147,6 +153,14 @@ def test_rules_silence_by_range_port_and_class_until_they_expire(detect, rule, s
     assert (result.silenced, result.alerts) == (silenced, 341 - silenced)
     assert (result.table["silenced"].sum(), result.table["alert"].sum()) == (silenced, 341 - silenced)
     assert note in " ".join(result.notes)
+
+
+def test_ignore_rules_make_labelled_attacks_benign():
+    options = {"detector": "tree", "context": False, "augment": "none", "false_alarms": 0.01}
+    log = io.BytesIO(zeek_log(training_flows()).encode())
+    result = nidsmith.train(log, ignore={"rules": [{"ports": [22, 8443], "class": "Beacon"}]}, **options)
+    assert result.model.classes == ("Benign", "Brute Force", "Flood", "Scan")
+    assert "The ignore rules made 60 of the attack rows benign." in result.notes
 
 
 def test_a_rule_without_a_condition_is_refused(detect):

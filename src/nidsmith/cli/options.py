@@ -112,3 +112,6 @@ Config = Annotated[
         callback=_load_config,
     ),
 ]
+Ignore = Annotated[
+    Path | None, Option(metavar="FILE", help="The rules of 'detect --ignore'. What they match is benign.")
+]

@@ -26,6 +26,7 @@ def command(
     without_features: options.WithoutFeatures = None,
     without_heads: options.WithoutHeads = None,
     context: options.WithContext = True,
+    ignore: options.Ignore = None,
     **reading: Any,
 ) -> None:
     """Split, train, augment, audit, harden and report.

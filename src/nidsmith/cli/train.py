@@ -18,6 +18,7 @@ def command(
     class_weights: options.ClassWeights = True,
     without_features: options.WithoutFeatures = None,
     context: options.WithContext = True,
+    ignore: options.Ignore = None,
     **reading: Any,
 ) -> None:
     """Train a detector on flows, with or without labels.

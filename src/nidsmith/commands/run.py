@@ -1,7 +1,7 @@
 """The main job: split, train, augment, audit, harden, report."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -30,6 +30,8 @@ from nidsmith.model.settings import (
     as_names,
     check_share,
 )
+from nidsmith.monitor.allowlist import Allowlist
+from nidsmith.monitor.totals import overview_of
 from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmenter
 from nidsmith.pipeline.network import knowing_network
@@ -75,6 +77,7 @@ def run(
     without_features: Sequence[str] | None = None,
     without_heads: Sequence[str] | None = None,
     context: bool = True,
+    ignore: PathLike | Mapping[str, Any] | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Run:
     """From flows to a hardened detector. Writes model.nids, report.html and report.json in `out`.
@@ -96,11 +99,21 @@ def run(
     check_share("--benign-share", benign_share)
     augmenter(augment, amount)
     require_folder(out)
-    inputs = [reading.get("schema"), threat_model, *as_items(data), *as_items(test), *as_items(network)]
+    inputs = [
+        reading.get("schema"),
+        ignore,
+        threat_model,
+        *as_items(data),
+        *as_items(test),
+        *as_items(network),
+    ]
     for name in (MODEL_FILE, *REPORT_FILES):
         refuse_overwrite(Path(out, name), inputs)
     options = ReadOptions(**reading)
-    flows, baseline, traffic = read_inputs(data, network, options, settings, context)
+    allowlist = None if ignore is None else Allowlist(ignore)
+    flows, baseline, traffic = read_inputs(
+        data, network, options, settings, context, allowlist.benign if allowlist else None
+    )
     load_threat_model(threat_model, flows.schema)  # So that a bad file fails before the training.
     parts, own, lab_benign = _divide(flows, baseline, test, split, options, seed)
     check = HealthCheck()
@@ -156,6 +169,7 @@ def run(
             ),
             notes=tuple(dict.fromkeys(notes)),
             screening=screening,
+            overview=overview_of(hardened, parts.test, allowlist),
             episodes=episodes,
             transfer=describe_transfer(builder, quiet, parts.test),
         )

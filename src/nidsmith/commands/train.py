@@ -1,6 +1,6 @@
 """Training a detector and saving it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
@@ -20,6 +20,7 @@ from nidsmith.model.file import save_model
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Provenance
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS, SHIFT_CHOICES, TrainingSettings, as_names
+from nidsmith.monitor.allowlist import Allowlist
 from nidsmith.pipeline.chosen_rows import augmenter
 from nidsmith.pipeline.network import knowing_network
 from nidsmith.pipeline.screening import with_familiarity
@@ -100,6 +101,7 @@ def train(
     class_weights: bool = True,
     without_features: Sequence[str] | None = None,
     context: bool = True,
+    ignore: PathLike | Mapping[str, Any] | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Training:
     """Fit a detector on flows, with its threshold set for `false_alarms`.
@@ -108,6 +110,7 @@ def train(
     mostly benign, and attacks are learnt from made-up episodes. Other benign rows give a novelty detector.
 
     `network` is your own unlabelled traffic, to which the attacks of `data` are fitted by `shift`.
+    Flows that the rules of `ignore` match are taken as benign.
 
     All rows are used, unless `split` holds a fifth out to be
     scored. With `benign_share`, classes get stricter thresholds where that raises their F1 at that share.
@@ -124,8 +127,11 @@ def train(
     augmenter(augment, amount)
     if out is not None:
         require_saveable(settings)
-    refuse_overwrite(out, [reading.get("schema"), *as_items(data), *as_items(network)])
-    flows, own, traffic = read_inputs(data, network, ReadOptions(**reading), settings, context)
+    refuse_overwrite(out, [reading.get("schema"), ignore, *as_items(data), *as_items(network)])
+    allowlist = None if ignore is None else Allowlist(ignore)
+    flows, own, traffic = read_inputs(
+        data, network, ReadOptions(**reading), settings, context, allowlist.benign if allowlist else None
+    )
     parts = split_flows(flows, split, seed) if split else None
     training = parts.train if parts else flows
     builder, augmentation = start_model(training, settings, augment, amount, traffic, own)

@@ -13,6 +13,7 @@ from nidsmith.detectors.head_selection import HeadSelection
 from nidsmith.detectors.registry import Fit, learner
 from nidsmith.detectors.unseen import ABSTAINING_ROLES, unseen_instants
 from nidsmith.executors import open_executor
+from nidsmith.features.home import home_keys, learn_home
 from nidsmith.model.baseline import Baseline
 from nidsmith.model.calibration import set_thresholds, shared_for_elsewhere
 from nidsmith.model.episode_part import EpisodePart
@@ -162,6 +163,7 @@ class ModelBuilder:
             f"Left out the heads that did not earn a share of the false alarms on held-out rows: {left_out}."
         )
         keys = row_keys(self.examples.rows)
+        own = self.flows if self.threshold_rows is None else self.flows.take(self.threshold_rows)
         provenance = Provenance(
             self.settings,
             calibration,
@@ -171,6 +173,7 @@ class ModelBuilder:
             (*self.steps, step) if left_out else self.steps,
             library_versions(),
             float(occurs_once(keys[labels == 0]).mean()),
+            home=home_keys(learn_home(own)),
         )
         staged = (
             [name for name in self.episodes.classes if name not in self.examples.classes]

@@ -50,6 +50,8 @@ class Provenance(Record):
     new_share: float = 0.2
     from_episodes: bool = False
     network_rows: int = 0
+    # Keys of the public addresses and blocks that the training flows showed to be inside.
+    home: tuple[int, ...] = ()
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -90,9 +90,11 @@ class Allowlist:
         named = alerts.with_columns(pl.col("class").str.to_lowercase())
         return named.with_columns(silenced=self._matches)["silenced"]
 
-    def benign(self, flows: Flows, classes: pl.Series | None) -> np.ndarray:
+    def benign(self, flows: Flows, classes: pl.Series) -> np.ndarray:
         """The flows that the rules vouch for, if they alert under these classes. Probes are only noise."""
-        named = comparable(flows).with_columns(pl.lit(classes, pl.String).alias("class"), probe=False)
+        self._classes = {name.lower() for name in classes.unique().drop_nulls() if name != flows.benign}
+        self._compile()
+        named = comparable(flows).with_columns(classes.alias("class"), probe=False)
         return self.silences(named).to_numpy()
 
     def _compile(self) -> None:

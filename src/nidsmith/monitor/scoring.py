@@ -79,7 +79,7 @@ class Scoring:
 
     def __post_init__(self) -> None:
         self.context = Context() if has_context(self.model.schema) else None
-        self._home = Home(tuple(self.home))
+        self._home = Home(tuple(self.home), self.model.provenance.home)
         self._drift = DriftMonitor(self.model)
 
     @property

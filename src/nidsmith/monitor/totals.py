@@ -7,12 +7,15 @@ from typing import Any
 
 import polars as pl
 
+from nidsmith.model.model import Model
+from nidsmith.monitor.allowlist import Allowlist
 from nidsmith.monitor.evidence import INCIDENT, most_urgent_first
 from nidsmith.monitor.incidents import Incidents
 from nidsmith.monitor.mistakes import EXAMPLES, summed
-from nidsmith.monitor.scoring import ScoredBatch
+from nidsmith.monitor.scoring import ScoredBatch, Scoring, Wanted
 from nidsmith.monitor.severity import SEVERITIES
 from nidsmith.progress import task
+from nidsmith.table.flows import Flows
 
 LISTED = 20
 MAX_NOTES = 100
@@ -96,10 +99,12 @@ class Totals:
                     news = self.count(self.incidents.news())
                     closed += [news] * group
                 advance(batch.flows)
-        if self.incidents:
-            closed.append(self.count(self.incidents.last_news(close=True)))
+        closed.append(self.close_incidents())
         if group:
             yield most_urgent_first(pl.concat(closed))
+
+    def close_incidents(self) -> pl.DataFrame:
+        return self.count(self.incidents.last_news(close=True)) if self.incidents else INCIDENT.to_frame()
 
     def all_notes(self) -> tuple[str, ...]:
         unjudged = (
@@ -180,3 +185,11 @@ class Totals:
 
 def _plain(rows: pl.DataFrame) -> list[dict[str, Any]]:
     return rows.with_columns(pl.col(pl.Datetime).dt.to_string("%FT%TZ")).to_dicts()
+
+
+def overview_of(model: Model, flows: Flows, allowlist: Allowlist | None) -> Overview:
+    """What `detect` would make of these labelled flows."""
+    totals = Totals(Incidents(live=False))
+    totals.add(Scoring(model, Wanted(incidents=True, mistakes=True), allowlist=allowlist).score(flows))
+    totals.close_incidents()
+    return totals.overview()

@@ -12,10 +12,12 @@ from nidsmith.evaluation.suspects import Screening
 from nidsmith.evaluation.transfer import Transfer
 from nidsmith.model.model import Model
 from nidsmith.model.provenance import Provenance
+from nidsmith.monitor.totals import Overview
 from nidsmith.records import NOT_IN_JSON
 from nidsmith.report import health, robustness, scores, unlabelled
 from nidsmith.report.augmentation import augmentation_answer, augmentation_section
 from nidsmith.report.document import Answer, Document, Section, Text
+from nidsmith.report.incidents import incident_sections
 from nidsmith.report.provenance import importance_section, provenance_section
 from nidsmith.report.result import Result, notes_section
 from nidsmith.report.transfer import transfer_section
@@ -23,6 +25,7 @@ from nidsmith.robustness.episodes import EpisodeAudit
 from nidsmith.robustness.findings import Audit
 
 _STEPS_SHOWN = 3
+_OF_TEST_ROWS = "These are the test rows alone. If they are a sample of the traffic, there will be more."
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Run(Result):
     """`scores` and `audit_after` describe the saved, hardened model, on test rows.
 
     The audits are None if the training or test rows hold no attacks. Traffic without labels gives a
-    `screening`, and an audit by `episodes`.
+    `screening`, and an audit by `episodes`. `overview` has the incidents and mistakes among the test rows.
     """
 
     model: Model = field(metadata=NOT_IN_JSON)
@@ -59,6 +62,7 @@ class Run(Result):
     next_steps: tuple[str, ...]
     notes: tuple[str, ...]
     screening: Screening | None = field(default=None, kw_only=True)
+    overview: Overview = field(kw_only=True)
     episodes: EpisodeAudit | None = field(default=None, kw_only=True)
     transfer: Transfer | None = field(default=None, kw_only=True)
 
@@ -91,6 +95,7 @@ class Run(Result):
                 Section("Data health", data_health),
                 *unlabelled.suspects_sections(self.screening),
                 *measured,
+                *incident_sections(self.overview, _OF_TEST_ROWS),
                 *([transfer_section(self.transfer)] if self.transfer else []),
                 *([] if self._is_unlabelled else [augmentation_section(self.augmentation)]),
                 *unlabelled.episode_sections(self.episodes),

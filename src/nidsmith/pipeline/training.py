@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from nidsmith.detectors.training import ModelBuilder
 from nidsmith.errors import InputError
 from nidsmith.evaluation.augmentation import Augmentation
@@ -43,7 +45,7 @@ def read_inputs(
         raise InputError(f"--shift {settings.shift} learns from your own traffic. Give that as --network.")
     flows = require_trainable(read_for_training(data, options, settings.seed, context))
     if not is_traffic(flows):
-        return flows, None, None
+        return flows if trusted is None else _relabelled(flows, trusted), None, None
     if settings.detector != "boost" or settings.without_features:
         note = (
             "Without labelled attacks, the detector and its features are fixed: those options had no effect."
@@ -73,6 +75,17 @@ def _with_network(
     )
     traffic = screen_traffic(own, settings, trusted) if has_context(own.schema) else None
     return lab, traffic.flows if traffic else own, traffic
+
+
+def _relabelled(flows: Flows, trusted: Trusted) -> Flows:
+    """With the attack rows that the user vouches for as benign."""
+    changed = trusted(flows, flows.classes) & ~flows.is_class(flows.benign)
+    if not changed.any():
+        return flows
+    benign = pl.when(pl.Series(changed)).then(pl.lit(flows.benign))
+    tags = flows.tags.with_columns(benign.otherwise(name).alias(name) for name in ("class", "label"))
+    note = f"The ignore rules made {changed.sum():,} of the attack rows benign."
+    return require_trainable(replace(flows, tags=tags, notes=(*flows.notes, note)))
 
 
 def start_model(

@@ -8,7 +8,7 @@ from nidsmith.monitor.severity import SEVERITIES
 from nidsmith.monitor.totals import Overview
 from nidsmith.phrases import listing
 from nidsmith.report.alerts import hosts_table
-from nidsmith.report.document import Answer, Block, Cell, Lines, Section, Table, Text
+from nidsmith.report.document import Block, Cell, Lines, Section, Table, Text
 
 _TIMELINE_STEPS = 240
 _TIMELINE_CLASSES = 8
@@ -21,7 +21,7 @@ def incident_count(overview: Overview) -> str:
     )
 
 
-def incidents_answer(overview: Overview) -> Answer:
+def _in_brief(overview: Overview) -> str:
     hours, text = overview.hours, incident_count(overview)
     if hours and hours >= 1:
         text += f" in {hours:,.1f} hours of traffic: {overview.incidents * 24 / hours:,.1f} a day"
@@ -30,7 +30,7 @@ def incidents_answer(overview: Overview) -> Answer:
         first = overview.most_urgent[0]
         source = f" by {first['host']}" if first["host"] else ""
         text += f" The most urgent is {first['kind']}{source}: {first['evidence']}."
-    return Answer("How much is there to look at?", text, f"{overview.incidents:,}")
+    return text
 
 
 def incident_sections(overview: Overview, remark: str = "") -> list[Section]:
@@ -48,7 +48,7 @@ def incident_sections(overview: Overview, remark: str = "") -> list[Section]:
         Table("Incidents per day (UTC)", ["Day", "All", *map(str.title, SEVERITIES)], days),
         hosts_table(overview.by_host),
     ]
-    blocks: list[Block] = [Text(" ".join(filter(None, [incidents_answer(overview).answer, remark])))]
+    blocks: list[Block] = [Text(" ".join(filter(None, [_in_brief(overview), remark])))]
     blocks += [*(table for table in tables if table.rows), *_timeline(overview.timeline)]
     examples = [
         _examples("False alarms", "Called", "class", overview.false_alarms),
