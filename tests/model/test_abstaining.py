@@ -59,3 +59,9 @@ def test_synthetic_rows_do_not_stand_in_for_a_kind():
     made = made.with_rows(made.to_array() * [name != "duration" for name in made.schema.names], "synthetic")
     model = nidsmith.train([real, made], detector="tree", false_alarms=0.05).model
     assert model.heads[0].abstains(scans(model, [0]))[0]
+
+
+def test_the_rule_is_added_to_trees_once():
+    model = nidsmith.train(connections(1e-4), detector="tree", false_alarms=0.05).model
+    (place,) = model.heads[0].abstains_without
+    assert model.heads[0].abstaining_without(place).scorer is model.heads[0].scorer

@@ -164,4 +164,7 @@ def _keeping_heads(model: Model, flows: Flows, seen: np.ndarray) -> ModelBuilder
     builder = ModelBuilder(
         flows, settings, validation, namer=model.namer, steps=model.provenance.steps, episodes=model.episodes
     )
-    return builder.with_heads(*map(as_it_is, _kept(model)))
+    kept = {as_it_is(head): head for head in _kept(model)}
+    # What a head never saw was settled by its own rows, not by these.
+    unseen = {plan: place for plan, head in kept.items() for place in head.abstains_without}
+    return replace(builder.with_heads(*kept), unseen=unseen)

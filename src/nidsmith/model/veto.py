@@ -9,6 +9,8 @@ VETO = 1e4
 
 
 def benign_unless_positive(trees: TreeEnsemble, feature: int) -> TreeEnsemble:
+    if trees.feature[0] == feature and trees.bounds[1] == 3 and abs(trees.value[1, 0]) == VETO:
+        return trees
     values = np.zeros((3, trees.value.shape[1]))
     values[1, 0] = -VETO if trees.outputs == 1 else VETO
     return TreeEnsemble(
