@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from nidsmith.choices import name_and_settings
 from nidsmith.errors import InputError
 from nidsmith.records import parse
 
@@ -30,8 +31,7 @@ AUGMENT_CHOICES = (AUTO, NONE, *METHODS)
 
 def synthesizer(method: Method = DEFAULT_METHOD, rows: int | None = None) -> "Synthesizer":
     """The method, or the default method if `rows` rows are too few for it."""
-    settings: dict[str, Any] = dict(method) if isinstance(method, Mapping) else {"name": method}
-    chosen = settings.pop("name", None)
+    chosen, settings = name_and_settings("--method", method)
     found = chosen if hasattr(chosen, "proposer") else _named(chosen)
     if settings:
         known = [name for name in vars(found) if name != "repair"]

@@ -10,8 +10,8 @@ from nidsmith.papers.evasion.preparation import Preprocessing, prepare
 from nidsmith.papers.evasion.rare_classes import NOTHING, OWN_GAN, WEIGHTS, RemedyFigures, try_remedy
 from nidsmith.papers.evasion.rounds import PLAIN, Evasion, attack_detector
 from nidsmith.papers.evasion.settings import DETECTORS, EvasionSettings
-from nidsmith.papers.grid import run_grid
 from nidsmith.papers.scores import Scores, Spread
+from nidsmith.papers.seeds import run_seeds
 from nidsmith.records import read_settings
 from nidsmith.table.flows import Flows
 
@@ -36,7 +36,7 @@ class EvasionStudy:
     ) -> Self:
         data, preprocessing = prepare(train, tests)
         kinds, remedies = (*settings.detectors, *DETECTORS), (NOTHING, WEIGHTS, *settings.methods, OWN_GAN)
-        found = run_grid(
+        found = run_seeds(
             "Training and attacking detectors", attack_detector, data, settings, kinds, scheduler
         )
         return cls(
@@ -46,7 +46,7 @@ class EvasionStudy:
             {kind: found[kind].scores for kind in DETECTORS},
             {kind: found[kind].retrained_scores for kind in settings.detectors},
             [each for figures in found.values() for each in figures.evasions.values()],
-            run_grid("Generating rows for R2L and U2R", try_remedy, data, settings, remedies, scheduler),
+            run_seeds("Generating rows for R2L and U2R", try_remedy, data, settings, remedies, scheduler),
             read_settings(Path(__file__).with_name("published.toml")),
             library_versions(),
         )
