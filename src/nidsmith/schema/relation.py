@@ -1,6 +1,7 @@
 """A rule that ties one feature to others."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from nidsmith.records import Record
@@ -26,7 +27,7 @@ class Relation(Record):
     def tree(self) -> Tree:
         return parse_formula(self.formula)
 
-    @property
+    @cached_property
     def inputs(self) -> frozenset[str]:
         return names_in(self.tree)
 

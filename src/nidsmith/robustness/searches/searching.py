@@ -9,6 +9,8 @@ from nidsmith.robustness.searches.state import Search, SearchState
 # Each starts from the unchanged rows, so that they can be compared.
 OPENING_SEARCHES: dict[str, Search] = {"borrowed": borrowed.search, "gan": gan.search}
 _BRIEF_TRIES, _BRIEF_ROUNDS = (2, 8), 2
+# Enough for all but a few rows, whose changes hang together.
+_MOST_TRIMS = 30
 
 
 def open_searches(state: SearchState, random: np.random.Generator) -> dict[str, np.ndarray]:
@@ -45,7 +47,8 @@ def trim(state: SearchState, fallen: np.ndarray) -> np.ndarray:
     values, original = state.values(state.best, fallen), state.values(state.allowed.rows, fallen)
     untried = differs(values, original)
     run = np.maximum(untried.sum(axis=1) // 2, 1)
-    while len(busy := np.flatnonzero(untried.any(axis=1))):
+    for _ in range(_MOST_TRIMS):
+        busy = np.flatnonzero(untried.any(axis=1))
         # Schemas list totals before the statistics that follow them, and the totals should get the credit.
         undone = untried[busy] & (untried[busy, ::-1].cumsum(axis=1)[:, ::-1] <= run[busy, None])
         proposals = np.where(undone, original[busy], values[busy])
