@@ -15,7 +15,7 @@ from nidsmith.schema.schema import Schema
 _BINS = 128
 _MOST_RULES, _MOST_FAILURES, _FEWEST_ROWS = 40, 4, 4
 # A rule is taken to hold this many more benign rows than were seen in it.
-_DOUBT = 1.0
+_DOUBT = 1.5
 # Each weaker attacker matters this much of the one before.
 _DISCOUNT = 0.4
 # The log-odds of a rule that covers every attack and no benign row.
