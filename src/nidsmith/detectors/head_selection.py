@@ -9,7 +9,7 @@ from nidsmith.model.thresholds import shared_thresholds
 _FIRST_SHARES = (0.25, 0.5, 0.75, 0.85, 0.95, 0.98)
 # Detection that a class loses against the first head alone counts this many times what is gained.
 _LOSS_AVERSION = 20
-# In a class with fewer rows, one row more or less is chance.
+# The loss of one row is chance, and so is any loss in a class with fewer rows than this.
 _FEWEST_ROWS = 10
 # What a head must add to be worth its time in scoring, and the risk that it drifts.
 _COST_OF_A_HEAD = 0.002
@@ -55,13 +55,14 @@ class HeadSelection:
                 found += [(scores[kept] > cuts).any(axis=0) for scores in (self.attacks, self.least)]
             return found @ by_class / len(_BUDGET_FACTORS)
 
-        aversion = np.where(np.bincount(self.labels)[totals > 0] < _FEWEST_ROWS, 1, _LOSS_AVERSION)
+        counts = np.bincount(self.labels)[totals > 0]
+        chance = np.where(counts < _FEWEST_ROWS, 1, 1 / counts)
         alone = np.eye(heads)[0]
         before = recalls(alone)
 
         def worth(shares: np.ndarray) -> float:
             detected, proved = recalls(shares) - before
-            gains = proved + np.where(detected < 0, aversion * detected, detected)
+            gains = proved + detected + (_LOSS_AVERSION - 1) * np.minimum(detected + chance, 0)
             assumed = self.merits @ np.cbrt(shares) - _COST_OF_A_HEAD * np.count_nonzero(shares[1:])
             return float(gains.sum() / max(len(gains), 1) + assumed)
 
