@@ -15,6 +15,7 @@ from nidsmith.model.scorer import attack_log_odds
 
 # The first head may alert on this share of the shifted rows, or on so many times the budget if that is more.
 _ALARMS, _BUDGETS = 0.01, 2
+# A guard may alert as often: it has to cover all that an attacker can reach, benign rows included.
 _PART_OF_A_LATER_HEAD = 0.3
 
 
@@ -25,15 +26,15 @@ class ShiftedBenign:
     examples: Examples
     folds: np.ndarray
 
-    def floors(self, fits: Iterable[CrossFit], false_alarms: float) -> np.ndarray:
-        """The least threshold of each head."""
+    def floors(self, fits: Iterable[tuple[str, CrossFit]], false_alarms: float) -> np.ndarray:
+        """The least threshold of each head, which is given by its role and its fit."""
         parts = {
             fold: self.examples.take(self.folds == fold).rows for fold in set(self.folds[self.folds >= 0])
         }
         allowed, floors = min(max(_ALARMS, _BUDGETS * false_alarms), 1.0), list[float]()
-        for fit in fits:
+        for role, fit in fits:
             scores = [attack_log_odds(fit.copies[fold].predict(rows)) for fold, rows in parts.items()]
-            share = allowed * (_PART_OF_A_LATER_HEAD if floors else 1.0)
+            share = allowed * (_PART_OF_A_LATER_HEAD if floors and role != "guard" else 1.0)
             floors.append(
                 np.quantile(np.concatenate(scores), 1 - share, method="lower") if parts else -np.inf
             )

@@ -143,7 +143,8 @@ class ModelBuilder:
         benign = measured & ordinary
         scores = np.array([attack_log_odds(fit.held_out) for fit in self.heads.values()])
         if self.shifted_benign:
-            floors = self.shifted_benign.floors(self.heads.values(), self.settings.false_alarms)
+            fits = [(plan.role, fit) for plan, fit in self.heads.items()]
+            floors = self.shifted_benign.floors(fits, self.settings.false_alarms)
             scores = np.maximum(scores, floors[:, None])
         used = benign | (measured & (labels > 0))
         shares = self._shares(scores, benign, least_scores)

@@ -4,99 +4,127 @@ Boosting under monotone constraints learns such narrow pockets badly, when there
 covering with FOIL's gain (Quinlan 1990), on the corners of the rows' boxes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from nidsmith.model.tree_import import Tree
 from nidsmith.robustness.hardening.corners import Corners, as_numbers
+from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema
+from nidsmith.schema.validity import bound
 
 _BINS = 128
 _MOST_RULES, _MOST_FAILURES, _FEWEST_ROWS = 40, 4, 4
 # A rule is taken to hold this many more benign rows than were seen in it.
-_DOUBT = 1.5
+_DOUBT = 0.3
+# Half of the benign weight lies on blurred copies, so that a rule also pays for coming near benign rows.
+_BLUR, _BLURRED_ROWS = 0.3, 20_000
+# A rule is drawn in around its rows: past all but this share of them in each feature, by up to this factor.
+# Those that it sheds get rules of their own.
+_STRAYS, _SLACK = 0.03, 1.2
+# The log-odds of a rule that covers every attack and no benign row, and its share outside the drawn-in box.
+_FULL_SCORE, _LOOSE_SHARE = 40.0, 0.1
 # Each weaker attacker matters this much of the one before.
-_DISCOUNT = 0.4
-# The log-odds of a rule that covers every attack and no benign row.
-_FULL_SCORE = 40.0
-# Most of a rule's score is for rows within this factor of the attacks that it covers, in every feature.
-_SLACK, _LOOSE_SHARE = 1.2, 0.1
+_DISCOUNT = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class _Rule:
-    """It holds where each signed cell is above its entry in `cuts`. `rows` are the attacks that it covers."""
+    """It holds where each signed cell is above its entry in `loose` and in `tight`, as for these `rows`."""
 
-    cuts: np.ndarray
+    loose: np.ndarray
+    tight: np.ndarray
     rows: np.ndarray
-    benign_rows: int
+    benign_rows: float
 
 
 def covering_trees(
-    corners: Corners, weights: np.ndarray, benign: np.ndarray, schema: Schema, false_alarms: float
+    corners: Corners,
+    weights: np.ndarray,
+    benign: np.ndarray,
+    schema: Schema,
+    false_alarms: float,
+    random: np.random.Generator,
 ) -> tuple[list[Tree], np.ndarray]:
     """A tree for each rule, and for each attack row the first attacker that the rules withstand, or 0."""
     lower, upper = (np.concatenate([corners.frozen, side]) for side in (corners.rising, corners.falling))
-    features, signs = np.concatenate([lower, upper]), np.repeat([1, -1], [len(lower), len(upper)])
+    columns, signs = np.concatenate([lower, upper]), np.repeat(np.float32([1, -1]), [len(lower), len(upper)])
     steps = as_numbers(np.concatenate([corners.low[:, :, lower], -corners.high[:, :, upper]], axis=2))
-    learner = _RuleLearner(
-        steps, weights / weights.sum(), as_numbers(benign[:, features]) * signs.astype("f4")
-    )
-    nominal = np.array([schema.features[index].is_nominal for index in features])
-    gap = np.array([0.5 if schema.features[index].is_whole else 1e-30 for index in features])
+    read, positions = np.unique(columns, return_inverse=True)
+    blurred, masses = _blurred(as_numbers(benign[:, read]), [schema.features[k] for k in read], random)
+    features, weights = [schema.features[k] for k in columns], weights / weights.sum()
+    learner = _RuleLearner(features, steps, weights, blurred[:, positions] * signs, masses)
     trees, withstood, affordable = [], np.full(len(weights), -1), false_alarms * len(benign)
-    for attacker, cells in enumerate(steps):
+    for attacker in range(len(steps)):
         for rule in learner.rules(attacker, np.flatnonzero(withstood < 0), affordable):
-            share = learner.weights[rule.rows].sum()
+            share = weights[rule.rows].sum()
             if rule.benign_rows <= affordable * min(2 * share, 1):
                 withstood[rule.rows] = attacker
             worth = share * _DISCOUNT**attacker * (1 - 2 / len(rule.rows)) / (1 + rule.benign_rows / _DOUBT)
-            hull = cells[rule.rows].min(axis=0).astype(np.float64)
-            hull = np.where(nominal, hull, np.minimum(hull / _SLACK, hull * _SLACK))
-            tight = np.minimum(hull - gap, np.nextafter(hull.astype("f4"), np.float32(-np.inf)))
-            tight[(tight <= rule.cuts) | (tight < learner.least)] = -np.inf
-            trees.append(_chain(rule.cuts, tight, features, signs, _FULL_SCORE * np.sqrt(worth)))
+            trees.append(_chain(rule, columns, signs, _FULL_SCORE * np.sqrt(worth)))
     return trees, np.maximum(withstood, 0)
+
+
+def _blurred(
+    benign: np.ndarray, features: list[Feature], random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and noisy copies of them, with how many rows each counts for."""
+    copies = benign[np.resize(random.permutation(len(benign)), min(_BLURRED_ROWS, 5 * len(benign)))]
+    for feature, column in zip(features, copies.T, strict=True):
+        if not feature.is_nominal:
+            column *= np.exp(_BLUR * random.standard_normal(len(copies), np.float32))
+            bound(feature, column)
+    masses = np.repeat([1, len(benign) / len(copies)], [len(benign), len(copies)]) / 2
+    return np.concatenate([benign, copies]), masses
 
 
 class _RuleLearner:
     """Cells are signed so that larger is more like an attack. `steps` is attackers by rows by columns."""
 
-    def __init__(self, steps: np.ndarray, weights: np.ndarray, benign: np.ndarray) -> None:
-        pooled = np.sort(steps.reshape(-1, steps.shape[2]).T)
-        self.edges = [
-            np.unique(own) for own in pooled[:, np.linspace(0, pooled.shape[1] - 1, _BINS, dtype=int)]
-        ]
-        self.steps, self.weights, self.benign, self.least = steps, weights, benign, benign.min(axis=0)
-        self.benign_bins = self._bins(benign)
-        self.all_benign = self._reaching(self.benign_bins)
+    def __init__(
+        self,
+        features: list[Feature],
+        steps: np.ndarray,
+        weights: np.ndarray,
+        benign: np.ndarray,
+        masses: np.ndarray,
+    ) -> None:
+        pooled = np.sort(steps.reshape(-1, len(features)).T)
+        self.edges = list(map(np.unique, pooled[:, np.linspace(0, pooled.shape[1] - 1, _BINS, dtype=int)]))
+        self.nominal = np.array([feature.is_nominal for feature in features])
+        self.steps, self.weights, self.benign, self.masses = steps, weights, benign, masses
+        self.benign_bins, self.least = self._bins(benign), benign.min(axis=0)
+        self.all_benign = self._reaching(self.benign_bins, masses)
 
     def _bins(self, cells: np.ndarray) -> np.ndarray:
         """Numbered through all columns, so that one count serves them all."""
-        bins = [
-            np.searchsorted(edges, column, "right") for edges, column in zip(self.edges, cells.T, strict=True)
-        ]
-        return np.stack(bins, axis=1) + (_BINS + 1) * np.arange(len(bins))
+        pairs = zip(self.edges, cells.T, strict=True)
+        bins = np.stack([np.searchsorted(edges, column, "right") for edges, column in pairs], axis=1)
+        return bins + (_BINS + 1) * np.arange(cells.shape[1])
 
-    def _reaching(self, bins: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    def _reaching(self, bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """For each bin, how much lies in it or higher in its column."""
-        repeated = None if weights is None else np.repeat(weights, bins.shape[1])
-        counts = np.bincount(bins.ravel(), repeated, bins.shape[1] * (_BINS + 1)).reshape(bins.shape[1], -1)
+        width = bins.shape[1]
+        counts = np.bincount(bins.ravel(), np.repeat(weights, width), width * (_BINS + 1)).reshape(width, -1)
         return counts[:, ::-1].cumsum(axis=1)[:, ::-1].ravel()
 
-    def rules(self, attacker: int, rows: np.ndarray, affordable: float) -> list[_Rule]:
-        bins, rules, failures = self._bins(self.steps[attacker]), list[_Rule](), 0
-        while len(rows) >= _FEWEST_ROWS and len(rules) < _MOST_RULES and failures < _MOST_FAILURES:
-            rule = self._grow(bins, rows)
+    def rules(self, attacker: int, rows: np.ndarray, affordable: float) -> Iterator[_Rule]:
+        cells, failures = self.steps[attacker], 0
+        bins = self._bins(cells)
+        for _ in range(_MOST_RULES):
+            if len(rows) < _FEWEST_ROWS or failures == _MOST_FAILURES:
+                return
+            rule = self._drawn_in(cells, *self._grow(bins, rows))
             rows = np.setdiff1d(rows, rule.rows, assume_unique=True)
             if len(rule.rows) >= _FEWEST_ROWS and rule.benign_rows <= affordable:
-                rules.append(rule)
+                yield rule
             else:
                 failures += 1
-        return rules
 
-    def _grow(self, bins: np.ndarray, rows: np.ndarray) -> _Rule:
+    def _grow(self, bins: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A rule's cuts, and the attack and benign rows above them."""
         cuts, inside, benign = np.full(bins.shape[1], -np.inf), np.arange(len(self.benign)), self.all_benign
         while len(inside):
             covered = self._reaching(bins[rows], self.weights[rows])
@@ -106,27 +134,36 @@ class _RuleLearner:
                 break
             column, edge = divmod(best, _BINS + 1)
             stays = self.benign_bins[inside, column] >= best
-            cuts[column] = (
-                float(self.benign[inside[~stays], column].max()) + float(self.edges[column][edge - 1])
-            ) / 2
+            nearest = self.benign[inside[~stays], column].max()
+            cuts[column] = (float(nearest) + float(self.edges[column][edge - 1])) / 2
             rows, inside = rows[bins[rows, column] >= best], inside[stays]
-            benign = self._reaching(self.benign_bins[inside])
-        return _Rule(cuts, rows, len(inside))
+            benign = self._reaching(self.benign_bins[inside], self.masses[inside])
+        return cuts, rows, inside
+
+    def _drawn_in(self, cells: np.ndarray, loose: np.ndarray, rows: np.ndarray, inside: np.ndarray) -> _Rule:
+        ranked = np.sort(cells[rows], axis=0)
+        edge, middle = ranked[int(_STRAYS * len(rows))], ranked[len(rows) // 2]
+        wider = np.maximum(2 * edge - middle, np.minimum(edge / _SLACK, edge * _SLACK))
+        tight = np.where(self.nominal, edge, wider)
+        # Just below, since a cut is exclusive, but not so near 0 that it would round to it.
+        tight = np.nextafter(tight - np.float32(1e-30), np.float32(-np.inf))
+        tight[(tight <= loose) | (tight < self.least)] = -np.inf
+        within = (cells[rows] > tight).all(axis=1)
+        benign_rows = self.masses[inside[(self.benign[inside] > tight).all(axis=1)]].sum()
+        return _Rule(loose, tight, rows[within], benign_rows)
 
 
-def _chain(
-    loose: np.ndarray, tight: np.ndarray, features: np.ndarray, signs: np.ndarray, score: float
-) -> Tree:
+def _chain(rule: _Rule, columns: np.ndarray, signs: np.ndarray, score: float) -> Tree:
     """Node 2k makes test k. A row that fails it ends at node 2k + 1, and any other goes on."""
-    first, second = (np.flatnonzero(np.isfinite(cuts)) for cuts in (loose, tight))
-    columns = np.concatenate([first, second])
-    thresholds, rises = np.concatenate([loose[first], tight[second]]) * signs[columns], signs[columns] > 0
-    tests, size = 2 * np.arange(len(columns)), 2 * len(columns) + 1
+    first, second = (np.flatnonzero(np.isfinite(cuts)) for cuts in (rule.loose, rule.tight))
+    tested = np.concatenate([first, second])
+    cuts, rises = np.concatenate([rule.loose[first], rule.tight[second]]), signs[tested] > 0
+    tests, size = 2 * np.arange(len(tested)), 2 * len(tested) + 1
     left, right, feature = np.full(size, -1), np.full(size, -1), np.zeros(size, int)
     threshold, value = np.zeros(size), np.zeros(size)
     left[tests], right[tests] = tests + 2 - rises, tests + 1 + rises
-    feature[tests], threshold[tests] = features[columns], thresholds
+    feature[tests], threshold[tests] = columns[tested], cuts * signs[tested]
     value[2 * len(first) :], value[-1] = _LOOSE_SHARE * score, score
     # So that an explanation credits each test with its part of the score.
-    value[tests] = score * np.arange(len(columns)) / max(len(columns), 1)
+    value[tests] = score * np.arange(len(tested)) / max(len(tested), 1)
     return Tree(left, right, feature, threshold, threshold < 0, value[:, None])

@@ -22,6 +22,8 @@ _ATTACK_ROWS, _BENIGN_ROWS = 4000, 60_000
 _ROUNDS = 100
 # Where most of what a guard reads is bounded, rules do the work, and a few trees rank what they leave.
 _RULED_ATTACK_ROWS, _RULED_BENIGN_ROWS, _RULED_ROUNDS = 1200, 6000, 20
+# Those trees count for only so much, since they give some score to many benign rows.
+_RANKING_SHARE = 0.4
 # Benign rows with some frozen cells replaced count a little as attacks. They close the space around benign
 # traffic, which helps with kinds of attack that training lacks.
 _OUTLIER_SHARE, _OUTLIER_CELLS, _OUTLIER_WEIGHT = 0.3, 0.25, 0.03
@@ -53,9 +55,10 @@ def fit_guard(
         widest = np.zeros(len(attacks), int)
         return _boost(Corners.of(attacks, threat_model), widest, attacks, benign, _ROUNDS, seed)
     weights = attacks.weights / np.sqrt(np.bincount(attacks.labels, attacks.weights)[attacks.labels])
-    rules, withstood = covering_trees(corners, weights, benign, examples.schema, false_alarms)
+    rules, withstood = covering_trees(corners, weights, benign, examples.schema, false_alarms, random)
     some = benign[random.permutation(len(benign))[:_RULED_BENIGN_ROWS]]
     boosted = _boost(corners, withstood, attacks, some, _RULED_ROUNDS, seed)
+    boosted = replace(boosted, value=boosted.value * _RANKING_SHARE)
     return _added(boosted, assemble(rules)) if rules else boosted
 
 

@@ -23,6 +23,8 @@ from nidsmith.robustness.proof.tree_bounds import least_log_odds
 from nidsmith.schema.threat import ThreatModel
 
 _TIGHT_SHARE, _LEAST_NEED = 0.1, 0.25
+# A guard of all classes needs this many times the false alarms of another head.
+_SOLE_NEED = 4.0
 _FORECAST_ROWS, _FORECAST_BENIGN_ROWS = 30, 4000
 # Adversarial training is tried if it could save this share of the mean class.
 _PROMISING = 0.2
@@ -82,6 +84,8 @@ def _needs(builder: ModelBuilder, guards: list[CrossFit], groups: list[list[int]
 
     A threshold deep among benign scores is the first to fail when traffic drifts, so none is set idly.
     """
+    if len(guards) == 1:
+        return [_SOLE_NEED]
     labels = np.where(builder.validation.measured, builder.examples.labels, -1)
 
     def missed(guard: CrossFit, own: list[int]) -> float:
