@@ -21,6 +21,7 @@ class Conversations:
     port: np.ndarray
     tcp: np.ndarray
     midstream: np.ndarray
+    benign: np.ndarray
     flood: np.ndarray
     seconds: np.ndarray
     wait: np.ndarray
@@ -46,6 +47,7 @@ class Conversations:
             view["conn_port"],
             view["conn_protocol"] == TCP,
             view["conn_midstream"] > 0,
+            flows.is_class(flows.benign),
             flows.classes.str.contains(_FLOOD_CLASSES).fill_null(False).to_numpy(),
             seconds,
             part_of(seconds, "wait", np.inf),

@@ -12,7 +12,9 @@ _PACE, _PAGE, _TIMER, _WORDING, _ACKS = 2.0, 1.5, 0.3, 0.25, 0.2
 _TIMER_SECONDS, _TOOL_TIMERS = 4.0, 0.5
 _WEB_PORTS = (80, 443, 8000, 8080, 8443)
 _FIRST_EPHEMERAL, _LAST_PORT = 32768, 65535
-_MOVED_SERVICES, _LOSSY, _FILTERED, _SATURATED = 0.03, 0.05, 0.3, 0.05
+_LOSSY, _FILTERED, _SATURATED = 0.05, 0.3, 0.05
+# A tool aims at its service's usual port. Benign traffic has many services on ports that the lab lacks.
+_MOVED_SERVICES, _OTHER_SERVICES = 0.03, 0.2
 _MOST_OFFLOADED_SEGMENTS = 10
 _HANDSHAKE_AND_CLOSE = 3
 # The share of draws that copy the user's network, where it has this many flows to copy from.
@@ -151,7 +153,8 @@ def _ports(talks: Conversations, draw: _Draws) -> Conversations:
     """An ephemeral port means nothing, and now and then a service listens on a port that is not its own."""
     talks = talks.changed(talks.port >= _FIRST_EPHEMERAL, port=draw.whole(_FIRST_EPHEMERAL, _LAST_PORT))
     elsewhere = np.rint(np.exp(draw.between(np.log(20), np.log(_LAST_PORT))))
-    return talks.changed(talks.tcp & draw.chance(_MOVED_SERVICES), port=elsewhere)
+    moved = np.where(talks.benign, draw.chance(_OTHER_SERVICES), talks.tcp & draw.chance(_MOVED_SERVICES))
+    return talks.changed(moved & (talks.port > 0), port=elsewhere)
 
 
 def _with_more(packets: np.ndarray, more: np.ndarray) -> np.ndarray:
