@@ -12,7 +12,10 @@ from model.mutations import SAVED_MODELS
 from tables import toy_table
 
 import nidsmith
+from nidsmith.features.memory import Memory
+from nidsmith.model.episode_part import EpisodeNamer, EpisodePart
 from nidsmith.model.tree_import import Tree, assemble
+from nidsmith.schema.schema import Schema
 
 SAVED = {path.stem: path for path in SAVED_MODELS if path.parent.name == "format-1"}
 
@@ -65,6 +68,42 @@ def test_alerts_of_a_novelty_head_alone_are_unknown(tmp_path):
     assert set(assert_same_verdicts(both, odd_flows(), tmp_path / "m.onnx")["class"]) == set(
         both.verdict_names
     )
+
+
+@pytest.mark.parametrize("kind", ["boost", "forest"])
+def test_a_head_skips_the_kinds_of_row_that_it_never_saw(kind, tmp_path):
+    model, flows = nidsmith.load_model(SAVED[kind]), odd_flows()
+    skipping = replace(model, heads=(model.heads[0].abstaining_without(1),))
+    alerts = assert_same_verdicts(skipping, flows, tmp_path / "m.onnx")["alert"]
+    assert 0 < alerts.sum() < model.judge(model.encode(flows)).alert.sum()
+
+
+def with_episodes():
+    """The forest's three outputs name the alerts of two more heads."""
+    boost, novelty, forest = (nidsmith.load_model(SAVED[kind]) for kind in ("boost", "novelty", "forest"))
+    heads = [replace(m.heads[0], name=name, role="episode") for name, m in (("a", novelty), ("b", forest))]
+    namer = EpisodeNamer(forest.heads[0].scorer, {"a": ("Beacon", "Upload"), "b": ("Flood",)})
+    memory = Memory(np.array([0x1122334455667788], np.uint64), np.ones((1, 3), np.float32))
+    classes = (*boost.classes, *namer.classes)
+    return replace(boost, heads=(*boost.heads, *heads), classes=classes, episodes=EpisodePart(memory, namer))
+
+
+def test_episode_heads_name_their_own_alerts(tmp_path):
+    model, path = with_episodes(), tmp_path / "m.onnx"
+    assert {"Beacon", "flood", "scan"} < set(assert_same_verdicts(model, odd_flows(), path)["class"])
+    silent = replace(model, heads=(replace(model.heads[0], threshold=99.0), *model.heads[1:]))
+    assert {"Beacon", "Flood", "Upload"} < set(assert_same_verdicts(silent, odd_flows(), path)["class"])
+
+
+def test_a_model_with_context_says_what_it_needs_and_keeps_its_memory(tmp_path):
+    model, names = with_episodes(), ("conn_seconds", "channel_flows_10m", "familiarity", "service")
+    features = (replace(each, name=name) for each, name in zip(model.schema.features, names, strict=True))
+    result = nidsmith.export(
+        replace(model, schema=Schema("connection", tuple(features))), tmp_path / "m.onnx"
+    )
+    assert result.inputs["channel_flows_10m"] == "float32: from the context"
+    assert len(result.notes) == 3 and onnx.load(tmp_path / "m.onnx").doc_string == " ".join(result.notes)
+    assert model.memory.keys.tobytes() not in (tmp_path / "m.onnx").read_bytes()
 
 
 def test_trees_of_one_leaf_and_features_named_as_outputs(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from nidsmith.model.episode_part import EpisodeNamer
 from nidsmith.model.model import Model
 from nidsmith.model.scorer import Scorer, attack_log_odds
 from nidsmith.model.trees import TreeEnsemble
@@ -44,7 +45,7 @@ def input_name(feature: Feature) -> str:
 
 
 def to_onnx(model: Model, inputs: Mapping[Feature, str], notes: str) -> onnx.ModelProto:
-    """`inputs` describes each feature that the trees read. Rows' hashes and the baseline are left out."""
+    """`inputs` describes each feature that the trees read. Only trees and thresholds are written."""
     graph = _Graph()
     columns = [graph("Unsqueeze", _number(graph, feature), [1]) for feature in inputs]
     rows = graph("Cast", graph("Concat", *columns, axis=1), to=TensorProto.DOUBLE)
@@ -92,7 +93,16 @@ def _judge(graph: _Graph, model: Model, predict: Callable[[Any], str]) -> None:
         margins[0] = graph("Where", graph("Greater", margins[0], 0.0), raised, margins[0])
     margin = graph("Max", *margins)
     label = graph("Where", graph("Greater", margin, 0.0, out="alert"), len(model.classes), 0)
-    if naming := [own for head, own in zip(model.heads, margins, strict=True) if head.role != "novelty"]:
+    heads = list(zip(model.heads, margins, strict=True))
+    if model.episodes and (staged := {head.name: own for head, own in heads if head.role == "episode"}):
+        namer = model.episodes.namer
+        places = graph(
+            "Gather",
+            [model.classes.index(name) for name in namer.classes],
+            _episode_class(graph, namer, predict(namer.trees), staged),
+        )
+        label = graph("Where", graph("Greater", graph("Max", *staged.values()), 0.0), places, label)
+    if naming := [own for head, own in heads if head.role not in ("novelty", "episode")]:
         label = graph("Where", graph("Greater", graph("Max", *naming), 0.0), graph("Add", named, 1), label)
     graph("Gather", np.array(model.verdict_names, object), label, out="class")
     graph("Sigmoid", graph("Add", margin, model.heads[0].threshold), out="score")
@@ -112,6 +122,21 @@ def _attack_class(graph: _Graph, model: Model, outputs: str) -> str:
     count = (model.namer or model.heads[0].scorer).outputs
     if model.namer is None and count > 1:
         outputs, count = graph("Slice", outputs, [1], [count], [1]), count - 1
+    return _likeliest(graph, outputs, count)
+
+
+def _episode_class(graph: _Graph, namer: EpisodeNamer, outputs: str, margins: Mapping[str, str]) -> str:
+    """Each row's place among the namer's classes, of which only those of its alerting heads count."""
+    allowed: Any = -np.inf
+    for head, margin in margins.items():
+        alert = graph("Unsqueeze", graph("Greater", margin, 0.0), [1])
+        allowed = graph(
+            "Where", graph("And", alert, np.isin(namer.classes, namer.by_head[head])), outputs, allowed
+        )
+    return _likeliest(graph, allowed, len(namer.classes))
+
+
+def _likeliest(graph: _Graph, outputs: str, count: int) -> str:
     return graph("ArgMax", graph("Sub", outputs, _TIE_STEP * np.arange(count)), axis=1, keepdims=0)
 
 
