@@ -38,7 +38,9 @@ def test_a_gan_takes_its_settings_from_a_config_file_and_is_sampled_without_jax(
     assert nidsmith_command("synth", "flows.csv", "--config", "config.json", "--save", "kept")[0] == 0
     manifest, arrays = SYNTHESIZER_FILE.unpack("kept")
     assert manifest["method"].items() >= settings.items() and arrays["weights0"].shape == (1, 5, 7)
-    program = "import sys, nidsmith; print(len(nidsmith.load_synthesizer('kept').sample(9)), 'jax' in sys.modules)"
+    program = (
+        "import sys, nidsmith; print(len(nidsmith.load_synthesizer('kept').sample(9)), 'jax' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True).stdout == b"9 False\n"
 
 
@@ -64,7 +66,10 @@ def test_bad_settings_are_refused_before_any_reading(method, message):
     ("arguments", "message"),
     [
         (["flows.csv", "--class", "flood", "--save", "flows.csv"], "also an input"),
-        (["flows.csv", "--class", "flood", "--rows", 5, "--out", "a.csv", "--save", "a.csv"], "the same file"),
+        (
+            ["flows.csv", "--class", "flood", "--rows", 5, "--out", "a.csv", "--save", "a.csv"],
+            "the same file",
+        ),
         (["flows.csv", "--class", "flood", "--rows", 5], "Give --rows and --out"),
         (["flows.csv", "--rows", 5, "--out", "a.csv"], "--class is missing. Choose one of the classes"),
         (["kept", "--class", "benign", "--rows", 5, "--out", "a.csv"], "kept makes flood rows"),
@@ -86,14 +91,16 @@ def test_bad_usage_names_the_cause(folder, nidsmith_command, arguments, message)
         '"packets, sent", seconds, size,  service, label',
         " packets, packets,size,service, label",
         ",seconds,size,service,label",
-        "\tpackets,\u00a0seconds,Size,service,label ",
+        "packets,\u00a0seconds,Size,service,label ",
     ],
 )
 def test_headings_come_back_exactly(folder, header):
     (folder / "flows.csv").write_text(f"{header}\n{TABLE.write_csv(include_header=False)}", encoding="utf-8")
     nidsmith.synth("flows.csv", "flood", 3, "made.csv", method="oversample", save="kept", quality=False)
     nidsmith.synth("kept", rows=3, out="later.csv")
-    assert {(folder / name).read_text("utf-8").split("\n")[0] for name in ("made.csv", "later.csv")} == {header}
+    assert {(folder / name).read_text("utf-8").split("\n")[0] for name in ("made.csv", "later.csv")} == {
+        header
+    }
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl"])

@@ -17,8 +17,8 @@ def to_input_frame(flows: Flows) -> pl.DataFrame:
     for index, column in enumerate(columns):
         name = column.heading if column.written is None else column.written
         name = f"{name}{REPEAT_SUFFIX}{index}" if name in restored else name
-        restored[name] = _values(flows, column).alias(name)
-    return pl.DataFrame(list(restored.values()))
+        restored[name] = _values(flows, column)
+    return pl.DataFrame(restored)
 
 
 def _values(flows: Flows, column: Column) -> pl.Series:

@@ -61,8 +61,13 @@ def _sniff_plain(text: str, source: str) -> Delimited:
     if _is_header(cells, [row for _, row in records[first + 1 :]]):
         skip = offset + 1 + sum(cell.count("\n") for cell in cells)
         # Leading spaces are part of the header that other tools expect back.
-        as_written = text.split("\n")[offset].rstrip("\r").split(separator)
-        names = as_written if [name.lstrip(" ") for name in as_written] == cells else cells
+        unquoted = re.sub(r'"[^"]*"', '"', text.split("\n")[offset]).split(separator)
+        indents = [len(name) - len(name.lstrip(" ")) for name in unquoted]
+        names = (
+            [" " * n + c for n, c in zip(indents, cells, strict=True)]
+            if len(indents) == len(cells)
+            else cells
+        )
         has_units = _starts_with_units([row for _, row in records[first + 1 :]])
         skip = records[first + 1][0] + 1 if has_units else skip
         return Delimited(source, unique_headings(names, source), separator, skip, first, has_units)
