@@ -38,7 +38,7 @@ def find_leaks(flows: Flows) -> tuple[Leak, ...]:
     for column in flows.layout.columns:
         values: pl.Series | None
         if column.role == "feature":
-            values = flows.features[column.name]
+            values = flows.features.get_column(column.name, default=None)
         elif column.role == "time":
             values = flows.tags["time"].to_physical() if column.name else None
         else:
