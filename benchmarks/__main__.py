@@ -12,6 +12,8 @@ SPEED = (
     "evasion",
     "metering",
     "latency",
+    "endurance",
+    "cluster",
     "commands",
     "comparing",
     "full_size",

@@ -38,6 +38,7 @@ from nidsmith.pipeline.network import knowing_network
 from nidsmith.pipeline.reading import read_like
 from nidsmith.pipeline.result import Run, Sources
 from nidsmith.pipeline.screening import with_familiarity
+from nidsmith.pipeline.teaching import taught
 from nidsmith.pipeline.training import read_inputs, start_model
 from nidsmith.pipeline.transfer import describe_transfer
 from nidsmith.pipeline.unlabelled import remembering
@@ -111,9 +112,7 @@ def run(
         refuse_overwrite(Path(out, name), inputs)
     options = ReadOptions(**reading)
     allowlist = None if ignore is None else Allowlist(ignore)
-    flows, baseline, traffic = read_inputs(
-        data, network, options, settings, context, allowlist.benign if allowlist else None
-    )
+    flows, baseline, traffic = read_inputs(data, network, options, settings, context, allowlist)
     load_threat_model(threat_model, flows.schema)  # So that a bad file fails before the training.
     parts, own, lab_benign = _divide(flows, baseline, test, split, options, seed)
     check = HealthCheck()
@@ -135,11 +134,12 @@ def run(
     with progress.task("Writing the report"):
         scores, leaks = score_flows(hardened, parts.test, benign_share), find_leaks(parts.train)
         model_path, test_rows = Path(out, MODEL_FILE), hardened.encode(parts.test)
-        screening = traffic and Screening.of(traffic.flows, traffic.suspects, scores.metrics.false_alarm_rate)
         if own and baseline:
             saved = knowing_network(hardened, lab, own, baseline)
         else:
             saved = remembering(hardened, traffic.flows, parts.train) if traffic else hardened
+        saved, traffic = taught(saved, traffic, allowlist)
+        screening = traffic and Screening.of(traffic.flows, traffic.suspects, scores.metrics.false_alarm_rate)
         quiet = score_flows(saved, lab_benign).metrics.false_alarm_rate if lab_benign else UNMEASURED
         unsaved = why_unsaved(saved)
         if not unsaved:

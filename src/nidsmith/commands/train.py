@@ -24,6 +24,7 @@ from nidsmith.monitor.allowlist import Allowlist
 from nidsmith.pipeline.chosen_rows import augmenter
 from nidsmith.pipeline.network import knowing_network
 from nidsmith.pipeline.screening import with_familiarity
+from nidsmith.pipeline.teaching import taught
 from nidsmith.pipeline.training import read_inputs, start_model
 from nidsmith.pipeline.transfer import describe_transfer
 from nidsmith.pipeline.unlabelled import remembering
@@ -110,7 +111,7 @@ def train(
     mostly benign, and attacks are learnt from made-up episodes. Other benign rows give a novelty detector.
 
     `network` is your own unlabelled traffic, to which the attacks of `data` are fitted by `shift`.
-    Flows that the rules of `ignore` match are taken as benign.
+    What the rules of `ignore` silence does not alert again.
 
     All rows are used, unless `split` holds a fifth out to be
     scored. With `benign_share`, classes get stricter thresholds where that raises their F1 at that share.
@@ -129,9 +130,7 @@ def train(
         require_saveable(settings)
     refuse_overwrite(out, [reading.get("schema"), ignore, *as_items(data), *as_items(network)])
     allowlist = None if ignore is None else Allowlist(ignore)
-    flows, own, traffic = read_inputs(
-        data, network, ReadOptions(**reading), settings, context, allowlist.benign if allowlist else None
-    )
+    flows, own, traffic = read_inputs(data, network, ReadOptions(**reading), settings, context, allowlist)
     parts = split_flows(flows, split, seed) if split else None
     training = parts.train if parts else flows
     builder, augmentation = start_model(training, settings, augment, amount, traffic, own)
@@ -143,6 +142,7 @@ def train(
         model = knowing_network(model, training, own, own)
     elif traffic:
         model = remembering(model, flows, builder.flows)
+    model, traffic = taught(model, traffic, allowlist)
     if out is not None:
         save_model(model, out)
     return Training(

@@ -10,10 +10,11 @@ import polars as pl
 from nidsmith.capture.compiled import kernel
 from nidsmith.features.connection import ANSWERED
 from nidsmith.features.events import channel_keys, service_keys
+from nidsmith.table.addresses import mixed
 
 # How well the network knows a flow's destination: not at all, another address in its subnet on the same port,
-# that very service, or that service as used by this source.
-NEW, NEIGHBOUR, SERVICE, CHANNEL = range(4)
+# that very service, or that service as used by this source. Above all is a channel that the user vouched for.
+NEW, NEIGHBOUR, SERVICE, CHANNEL, VOUCHED = range(5)
 # Each is a context feature over the most that it reached in the baseline, for the flow's channel or service.
 EXCESSES = {
     "channel_excess": "channel_flows_10m",
@@ -51,9 +52,18 @@ class Memory:
     def recall(self, events: np.ndarray, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """A column for each of `MEMORY_NAMES`, given the flows' context."""
         keys = _keys(events)
+        keys = np.vstack([keys, mixed(keys[-1])])
         places = np.empty(keys.shape, np.int32)
         _look_up(self._slots, self._keys, keys.ravel(), places.ravel())
-        return _recalled(places, self._peaks, values)
+        recalled = _recalled(places[:-1], self._peaks, values)
+        recalled["familiarity"][places[-1] >= 0] = VOUCHED
+        return recalled
+
+    def vouching_for(self, events: np.ndarray) -> "Memory":
+        """With a further key for each of these flows' channels."""
+        added = np.setdiff1d(mixed(channel_keys(events[events["destination"] != 0])), self.keys)[:MAX_KEYS]
+        places = np.searchsorted(self.keys, added)
+        return Memory(np.insert(self.keys, places, added), np.insert(self.peaks, places, 0, axis=0))
 
     @cached_property
     def _keys(self) -> np.ndarray:

@@ -97,6 +97,12 @@ class Allowlist:
         named = comparable(flows).with_columns(classes.alias("class"), probe=False)
         return self.silences(named).to_numpy()
 
+    def pinpointed(self, flows: Flows) -> np.ndarray:
+        """The flows of rules that name both ends, under any class."""
+        narrow = (rule for rule in self._rules if rule.source and rule.destination and not rule.probes)
+        tests = (rule.matches() for rule in narrow if not rule.has_expired())
+        return comparable(flows).with_columns(found=pl.any_horizontal(False, *tests))["found"].to_numpy()
+
     def _compile(self) -> None:
         active = [rule for rule in self._rules if not rule.has_expired()]
         self._next_expiry = min(

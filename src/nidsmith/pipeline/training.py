@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
 from nidsmith.detectors.training import ModelBuilder
 from nidsmith.errors import InputError
 from nidsmith.evaluation.augmentation import Augmentation
 from nidsmith.features.derived import has_context, with_features
 from nidsmith.io.load import Data, ReadOptions, as_items
 from nidsmith.model.settings import TrainingSettings
+from nidsmith.monitor.allowlist import Allowlist
 from nidsmith.phrases import listing
 from nidsmith.pipeline.chosen_rows import augmented
 from nidsmith.pipeline.network import read_network, with_network_episodes
 from nidsmith.pipeline.reading import is_traffic, read_for_training
-from nidsmith.pipeline.screening import Traffic, Trusted, screen_traffic
+from nidsmith.pipeline.screening import Traffic, screen_traffic
+from nidsmith.pipeline.teaching import relabelled, set_aside
 from nidsmith.pipeline.travelling import with_detectors
 from nidsmith.pipeline.unlabelled import start_unlabelled
 from nidsmith.table.flows import Flows
@@ -33,25 +33,25 @@ def read_inputs(
     options: ReadOptions,
     settings: TrainingSettings,
     context: bool,
-    trusted: Trusted | None = None,
+    allowlist: Allowlist | None = None,
 ) -> tuple[Flows, Flows | None, Traffic | None]:
     """The rows to train and test on, and the benign rows of the user's `network`.
 
     Whichever of them is traffic with context and no labelled attacks is screened, and comes back too.
     """
     if network is not None and as_items(network):
-        return _with_network(data, network, options, settings, context, trusted)
+        return _with_network(data, network, options, settings, context, allowlist)
     if settings.shift in _LEARNT_SHIFTS:
         raise InputError(f"--shift {settings.shift} learns from your own traffic. Give that as --network.")
     flows = require_trainable(read_for_training(data, options, settings.seed, context))
     if not is_traffic(flows):
-        return flows if trusted is None else _relabelled(flows, trusted), None, None
+        return require_trainable(relabelled(flows, allowlist)) if allowlist else flows, None, None
     if settings.detector != "boost" or settings.without_features:
         note = (
             "Without labelled attacks, the detector and its features are fixed: those options had no effect."
         )
         flows = replace(flows, notes=(*flows.notes, note))
-    traffic = screen_traffic(flows, settings, trusted)
+    traffic = set_aside(screen_traffic(flows, settings), allowlist)
     return traffic.flows, None, traffic
 
 
@@ -61,7 +61,7 @@ def _with_network(
     options: ReadOptions,
     settings: TrainingSettings,
     context: bool,
-    trusted: Trusted | None,
+    allowlist: Allowlist | None,
 ) -> tuple[Flows, Flows, Traffic | None]:
     lab = read_for_training(data, options, settings.seed)
     if lab.class_counts().keys() == {lab.benign}:
@@ -73,19 +73,8 @@ def _with_network(
     lab, own = read_network(
         lab, network, options, settings.seed, context and settings.detector in TREE_DETECTORS
     )
-    traffic = screen_traffic(own, settings, trusted) if has_context(own.schema) else None
+    traffic = set_aside(screen_traffic(own, settings), allowlist) if has_context(own.schema) else None
     return lab, traffic.flows if traffic else own, traffic
-
-
-def _relabelled(flows: Flows, trusted: Trusted) -> Flows:
-    """With the attack rows that the user vouches for as benign."""
-    changed = trusted(flows, flows.classes) & ~flows.is_class(flows.benign)
-    if not changed.any():
-        return flows
-    benign = pl.when(pl.Series(changed)).then(pl.lit(flows.benign))
-    tags = flows.tags.with_columns(benign.otherwise(name).alias(name) for name in ("class", "label"))
-    note = f"The ignore rules made {changed.sum():,} of the attack rows benign."
-    return require_trainable(replace(flows, tags=tags, notes=(*flows.notes, note)))
 
 
 def start_model(

@@ -114,7 +114,9 @@ class LiveLines:
             self._bookmark.append(_UNWRITTEN, self._staged)
 
     def publish(self) -> None:
-        if self._staged and self._file:
+        if not self._staged:
+            self.reopen()
+        elif self._file:
             with _reported(self._path):
                 self._file.write(self._staged)
                 self._file.flush()
