@@ -55,7 +55,7 @@ def replay(model, header, slices):
         process.stdin.close()
         listener.join()
     return pl.DataFrame(
-        [(json.loads(line)["flow_id"], when - start) for line, when in lines],
+        [(json.loads(line)["flow_name"], when - start) for line, when in lines],
         ["Flow ID", "heard"],
         orient="row",
     )

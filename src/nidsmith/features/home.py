@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from ipaddress import IPv6Address, ip_network
 
 import numpy as np
@@ -108,6 +109,7 @@ def _hubs(ends: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(hubs).select("address")
 
 
+@cache
 def _block(column: str) -> pl.Expr:
     """The first address of the /24, or for IPv6 of the /64."""
     sizes = [pl.lit(size, pl.UInt128) for size in (1 << 8, 1 << 64)]

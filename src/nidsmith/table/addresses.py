@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from socket import AF_INET6, inet_ntop, inet_pton
 
@@ -14,6 +15,8 @@ import polars as pl
 _MAPPED = 0xFFFF << 32
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _DOTTED = rf"^{_OCTET}(?:\.{_OCTET}){{3}}$"
+# Live batches are mostly this small, and are read sooner one by one.
+_FEW = 100
 
 
 def canonical(cells: pl.Series) -> pl.Series:
@@ -25,6 +28,8 @@ def canonical(cells: pl.Series) -> pl.Series:
 
 def address_numbers(addresses: pl.Series) -> pl.Series:
     """Canonical addresses as UInt128, to compare with a `span`. Null where the text is no address."""
+    if len(addresses) <= _FEW:
+        return pl.Series(addresses.name, [_number(text or "") for text in addresses.to_list()], pl.UInt128)
     dotted = addresses.str.contains(_DOTTED)
     octets = addresses.str.split_exact(".", 3).struct.unnest().cast(pl.UInt64, strict=False)
     number = sum((pl.nth(index) * (1 << 8 * (3 - index)) for index in range(4)), pl.lit(_MAPPED, pl.UInt64))
@@ -69,7 +74,8 @@ def span(network: IPv4Network | IPv6Network) -> tuple[int, int]:
     return int(network.network_address) + offset, int(network.broadcast_address) + offset
 
 
-def within(column: str, networks: Iterable[str]) -> pl.Expr:
+@lru_cache(maxsize=64)
+def within(column: str, networks: tuple[str, ...]) -> pl.Expr:
     """Whether a column of `address_numbers` holds one of these addresses, or lies in one of these ranges."""
     spans = [span(ip_network(network, strict=False)) for network in networks]
     hosts = pl.Series([low for low, high in spans if low == high], dtype=pl.UInt128)
@@ -98,7 +104,9 @@ def _spelt(text: str) -> str | None:
 
 def _number(text: str) -> int | None:
     with suppress(OSError, ValueError):
-        return int.from_bytes(inet_pton(AF_INET6, text.partition("%")[0]), "big")
+        return int.from_bytes(
+            inet_pton(AF_INET6, text.partition("%")[0] if ":" in text else f"::ffff:{text}")
+        )
     return None
 
 

@@ -19,7 +19,7 @@ from nidsmith.io.pairing import paired
 from nidsmith.io.streams import is_path, is_stream, name_of, opened
 from nidsmith.table.flows import Flows
 
-POLL_SECONDS = 0.01
+POLL_SECONDS = 0.005
 _LAST_READ_SECONDS = 1.0
 
 
