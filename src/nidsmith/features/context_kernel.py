@@ -142,6 +142,8 @@ def _add(
 ) -> np.float32:
     """The sum as of this flow. A late flow adds to the stored sum what would be left of it by now."""
     before, added = entry.sums[which, window], np.float32(amount)
+    # Left to fade on, a sum would become so small that arithmetic on it is slow.
+    before = before if before > 1e-6 else np.float32(0)
     total = before * fade[window] + added
     entry.sums[which, window] = before + added * fade[window] if is_late else total
     return total
@@ -164,12 +166,12 @@ def _compare(channel: Struct, flow: Struct, is_probe: bool, sent: int, out: np.n
     probes = same_sent = same_reply = same_port = 0
     for k in range(others):
         probes += channel.probes[k]
-        same_sent += (channel.probes[k] == is_probe) & (abs(channel.sent[k] - sent) <= _SAME_SIZE)
-        same_reply += (channel.probes[k] == is_probe) & (abs(channel.replied[k] - replied) <= _SAME_SIZE)
+        same_sent += (channel.probes[k] == 0) & (abs(channel.sent[k] - sent) <= _SAME_SIZE)
+        same_reply += (channel.probes[k] == 0) & (abs(channel.replied[k] - replied) <= _SAME_SIZE)
         same_port += channel.ports[k] == flow.source_port
     out[_FIRST_OF_RING, row] = (probes + is_probe) / (others + 1)
-    # Failed attempts among them say nothing about the sizes of those that succeed.
-    comparable = max(probes if is_probe else others - probes, 1)
+    # All probes have the same size, which says nothing.
+    comparable = np.inf if is_probe else max(others - probes, 1)
     out[_FIRST_OF_RING + 1, row] = same_sent / comparable
     out[_FIRST_OF_RING + 2, row] = same_reply / comparable
     out[_FIRST_OF_RING + 3, row] = same_port / max(others, 1)

@@ -105,11 +105,9 @@ def are_probes(events: np.ndarray) -> np.ndarray:
     is_reply |= (
         events["midstream"] & (events["port"] >= _FIRST_EPHEMERAL_PORT) & (source_port < events["port"])
     )
-    # So are a web server's packets that nobody here asked for, as when others forge this network's addresses.
-    is_reply |= (
-        events["midstream"] & (events["outcome"] == ANSWERED) & (port_roles(events["port"]) == ROLES["web"])
-    )
-    return fruitless & ~is_reply & ~events["one_way"]
+    # Nor is the rest of a connection in which both sides take part, such as its keep-alives.
+    goes_on = events["midstream"] & (events["outcome"] == ANSWERED)
+    return fruitless & ~(is_reply | goes_on | events["one_way"])
 
 
 def service_keys(events: np.ndarray, host: str = "destination") -> np.ndarray:

@@ -12,13 +12,13 @@ from nidsmith.model.scorer import Scorer, require
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS
 from nidsmith.model.trees import TreeEnsemble
 
-# The least log-odds for an alert, at the default budget.
+# The least log-odds for an alert, at the default budget. It falls by 1 for a budget ten times as large.
 _FLOOR = 1.0
 
 
 def least_threshold(false_alarms: float) -> float:
     """A quiet baseline would allow any threshold, and then the first new device would raise alarms."""
-    return _FLOOR - math.log(false_alarms / DEFAULT_FALSE_ALARMS)
+    return _FLOOR - math.log10(false_alarms / DEFAULT_FALSE_ALARMS)
 
 
 @dataclass(frozen=True, eq=False)

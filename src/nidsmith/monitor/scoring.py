@@ -120,7 +120,7 @@ class Scoring:
         prepared = model.prepare(flows, self.context)
         rows = model.encode(prepared)
         verdicts = model.judge(rows, alerts_only=not (wanted.all_rows or wanted.mistakes))
-        notes = flows.notes + self._drift.update(rows, verdicts.alert, flows.tags["time"])
+        notes = prepared.notes + self._drift.update(rows, verdicts.alert, flows.tags["time"])
         alerting = flows.take(verdicts.alert)
         alerts = self._with_facts(alerting, self._verdicts(verdicts, np.flatnonzero(verdicts.alert)))
         silenced = alerts["row"].clear()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from nidsmith import progress
 from nidsmith.detectors.boost import boost_trees
@@ -35,6 +36,8 @@ _PARAMETERS = {
 }
 # Of the real rows, a head is fitted on those most like its attacks, and on a sample of the others.
 _HARD_ROWS, _OTHER_ROWS = 1000, 3000
+# A real channel weighs no more than a few episodes, so that one attack that was overlooked blinds no head.
+_CHANNEL_WEIGHT = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,10 @@ def with_episode_heads(builder: ModelBuilder, curriculum: Curriculum, memory: Me
         HeadPlan(head, "episode", partial(_fit_with_real, head, curriculum), need=0.25)
         for head in curriculum.priors
     ]
-    plain = replace(builder.validation, made_up={}, fit_weights=None, class_weights=False)
+    channel = [name for name in ("src_ip", "dst_ip", "dst_port") if name in builder.flows.endpoints]
+    sizes = builder.flows.endpoints.select(pl.len().over(channel)).to_series().to_numpy()
+    weights = np.minimum(_CHANNEL_WEIGHT / sizes, 1)
+    plain = replace(builder.validation, made_up={}, fit_weights=weights, class_weights=False)
     attacks = curriculum.episodes.attacks
     step = (
         f"Learnt attacks from {attacks.sum():,} made-up flows, against {(~attacks).sum():,} of harmless "
@@ -102,13 +108,12 @@ def with_episode_heads(builder: ModelBuilder, curriculum: Curriculum, memory: Me
 def _fit_with_real(head: str, curriculum: Curriculum, examples: Examples, seed: int) -> TreeEnsemble:
     schema = examples.schema
     own = np.flatnonzero((examples.labels == 0) & ~np.isnan(examples.rows[:, schema.index["is_probe"]]))
-    weights = examples.weights / np.median(examples.weights[own]) if len(own) else examples.weights
     if len(own) > _HARD_ROWS + _OTHER_ROWS:
         prior = curriculum.priors[head].reading(np.array([schema.index[name] for name in TRAFFIC.names]))
         ranked = own[np.argsort(-prior.predict(examples.rows)[own, 0], kind="stable")]
         others = np.random.default_rng(seed).choice(ranked[_HARD_ROWS:], _OTHER_ROWS, replace=False)
         own = np.concatenate([ranked[:_HARD_ROWS], others])
-    return _fit(head, curriculum.episodes, replace(examples, weights=weights).take(own), schema, seed)
+    return _fit(head, curriculum.episodes, examples.take(own), schema, seed)
 
 
 def _fit(head: str, episodes: Episodes, real: Examples | None, schema: Schema, seed: int) -> TreeEnsemble:

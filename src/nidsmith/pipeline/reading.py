@@ -8,10 +8,10 @@ from itertools import chain
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.features.completeness import CompletenessCheck
-from nidsmith.features.connection import has_view
+from nidsmith.features.completeness import SHUFFLED, CompletenessCheck
+from nidsmith.features.connection import VIEW, has_view
 from nidsmith.features.context import CONTEXT_NAMES, Context
-from nidsmith.features.derived import TRAFFIC, has_context, measured_part, widened, with_features
+from nidsmith.features.derived import TRAFFIC, UNORDERED, has_context, measured_part, widened, with_features
 from nidsmith.features.events import has_addresses_and_times
 from nidsmith.io.columns.unlabelled import refuse_likely_labels
 from nidsmith.io.load import Data, ReadOptions, as_items, stream_flows
@@ -61,6 +61,9 @@ def _read(data: Data, options: ReadOptions, seed: int, context: bool, like: Sche
         flows = _as_benign(flows)
     if context and has_context(flows.schema):
         own = set(flows.schema.names) - set(TRAFFIC.names)
+        flows = replace(flows, notes=tuple(note for note in flows.notes if note != UNORDERED))
+        if check.fault == SHUFFLED and not has_attacks and flows.tags["weight"].max() == 1:
+            return _in_order(_as_benign(flows))
         if check.fault:
             note = f"The rows seem to be {check.fault}, so they get no context: each is judged alone."
             flows = replace(with_features(flows, flows.schema.select(own)), notes=(*flows.notes, note))
@@ -69,6 +72,13 @@ def _read(data: Data, options: ReadOptions, seed: int, context: bool, like: Sche
         else:
             return with_features(_as_benign(flows), TRAFFIC)
     return require_labelled(flows)
+
+
+def _in_order(flows: Flows) -> Flows:
+    """Traffic with its context worked out again, in the order of time."""
+    ordered = with_features(flows, VIEW).take(flows.tags["time"].arg_sort(nulls_last=True).to_numpy())
+    note = "The flows were not in the order of time, and were sorted. Sort them for 'detect' too."
+    return replace(with_features(ordered, TRAFFIC), notes=(*flows.notes, note))
 
 
 def with_context(stream: Iterator[Flows], check: CompletenessCheck, like: Schema | None) -> Iterator[Flows]:
