@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -54,19 +55,21 @@ def test_a_cluster_gives_the_local_output_even_when_a_worker_dies(cluster, model
     with distributed.Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, PATIENCE_SECONDS)
         assert_frame_equal(nidsmith.flows(folder, scheduler=address).table, nidsmith.flows(folder).table)
-        parts, unfinished = [], []
+        parts = []
 
-        def kill_a_busy_worker(rows):
-            if not parts:
-                jobs = client.processing()
-                busiest = max(jobs, key=lambda worker: len(jobs[worker]))
-                processes[client.scheduler_info()["workers"][busiest]["name"]].kill()
-                unfinished.extend(jobs[busiest])
-            parts.append(rows)
+        def kill_a_busy_worker():
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while time.monotonic() < deadline:
+                if busy := [worker for worker, jobs in client.processing().items() if len(jobs) > 1]:
+                    processes[client.scheduler_info()["workers"][busy[0]]["name"]].kill()
+                    return True
+            return False
 
-        remote = nidsmith.detect(model, folder, scheduler=address, on_rows=kill_a_busy_worker)
+        with ThreadPoolExecutor(1) as thread:
+            killed = thread.submit(kill_a_busy_worker)
+            remote = nidsmith.detect(model, folder, scheduler=address, on_rows=parts.append)
     local = nidsmith.detect(model, folder)
-    assert unfinished
+    assert killed.result()
     assert_frame_equal(pl.concat(parts), local.table, check_exact=True)
     assert (remote.rows, remote.by_host) == (local.rows, local.by_host)
     with pytest.raises(nidsmith.InputError, match="Cannot read"):

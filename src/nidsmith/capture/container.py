@@ -30,7 +30,7 @@ HAS_CHECKSUM = 1 << 26
 NEEDS_BYTES, FULL, HEADER, DAMAGED = range(4)
 
 
-class Container:
+class FrameFinder:
     """Reads one capture. After damage it sets `damaged_at` and ignores the rest: records carry no marks.
 
     `time` is that of the last frame so far.

@@ -7,7 +7,7 @@ import numpy as np
 
 from nidsmith.capture.account import Account
 from nidsmith.capture.clock import PacketClock
-from nidsmith.capture.container import FRAMES_AT_ONCE, Container
+from nidsmith.capture.container import FRAMES_AT_ONCE, FrameFinder
 from nidsmith.capture.decode import FRAGMENT, FRAGMENT_SLOTS, PACKET, SKIP_REASONS, decode
 from nidsmith.capture.features import describe, packet_counts
 from nidsmith.capture.flow_table import END_OF_TIME, FlowTable
@@ -30,7 +30,7 @@ class Meter:
 
     def __init__(self, profile: Profile, capacity: int = MAX_OPEN_FLOWS) -> None:
         self._profile = profile
-        self._container, self._first_name = Container("the capture"), ""
+        self._container, self._first_name = FrameFinder("the capture"), ""
         self._table = FlowTable(profile, capacity)
         self._clock = PacketClock()
         self._packets = np.zeros(FRAMES_AT_ONCE, PACKET)
@@ -83,7 +83,7 @@ class Meter:
 
     def open(self, name: str) -> None:
         """Take the next bytes as the start of a file. Open flows go on in it."""
-        self._container, self._first_name = Container(name), self._first_name or name
+        self._container, self._first_name = FrameFinder(name), self._first_name or name
 
     def wait(self, seconds: float) -> Iterator[Flows]:
         """Close the flows that are due once `seconds` have passed since the last packet of live traffic."""

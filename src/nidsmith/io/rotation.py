@@ -79,9 +79,9 @@ def _time(item: Any, first: bool) -> int | None:
     if not is_capture(item):
         return None
     # Imported late, since tables need no compiled meter.
-    from nidsmith.capture.container import Container
+    from nidsmith.capture.container import FrameFinder
 
-    container = Container(str(item))
+    container = FrameFinder(str(item))
     try:
         with opened(item) as file:
             content = unpacked(file, str(item))
