@@ -18,10 +18,11 @@ from nidsmith.robustness.hardening.corners import Corners
 from nidsmith.robustness.hardening.covering import covering_trees
 from nidsmith.schema.threat import ThreatModel
 
-_ATTACK_ROWS, _BENIGN_ROWS = 4000, 60_000
+_ATTACK_ROWS, _BENIGN_ROWS = 4000, 25_000
 _ROUNDS = 100
 # Where most of what a guard reads is bounded, rules do the work, and a few trees rank what they leave.
 _RULED_ATTACK_ROWS, _RULED_BENIGN_ROWS, _RULED_ROUNDS = 1200, 6000, 20
+_COVERED_BENIGN_ROWS = 60_000
 # Those trees count for only so much, since they give some score to many benign rows.
 _RANKING_SHARE = 0.4
 # Benign rows with some frozen cells replaced count a little as attacks. They close the space around benign
@@ -47,17 +48,16 @@ def fit_guard(
     threat_model: ThreatModel, labels: list[int], false_alarms: float, examples: Examples, seed: int
 ) -> TreeEnsemble:
     random, own = np.random.default_rng(seed), [k in labels for k in range(len(examples.classes))]
-    benign = examples.sample([_BENIGN_ROWS] + [0] * len(own), random).rows
+    benign = examples.sample([_COVERED_BENIGN_ROWS] + [0] * len(own), random).rows
     attacks = examples.sample([_RULED_ATTACK_ROWS * wanted for wanted in own], random)
-    corners = Corners.of(attacks, threat_model)
+    corners, order = Corners.of(attacks, threat_model), random.permutation(len(benign))
     if len(corners.rising) + len(corners.falling) <= len(corners.frozen):
         attacks = examples.sample([_ATTACK_ROWS * wanted for wanted in own], random)
-        widest = np.zeros(len(attacks), int)
-        return _boost(Corners.of(attacks, threat_model), widest, attacks, benign, _ROUNDS, seed)
+        widest, some = np.zeros(len(attacks), int), benign[order[:_BENIGN_ROWS]]
+        return _boost(Corners.of(attacks, threat_model), widest, attacks, some, _ROUNDS, seed)
     weights = attacks.weights / np.sqrt(np.bincount(attacks.labels, attacks.weights)[attacks.labels])
     rules, withstood = covering_trees(corners, weights, benign, examples.schema, false_alarms, random)
-    some = benign[random.permutation(len(benign))[:_RULED_BENIGN_ROWS]]
-    boosted = _boost(corners, withstood, attacks, some, _RULED_ROUNDS, seed)
+    boosted = _boost(corners, withstood, attacks, benign[order[:_RULED_BENIGN_ROWS]], _RULED_ROUNDS, seed)
     boosted = replace(boosted, value=boosted.value * _RANKING_SHARE)
     return _added(boosted, assemble(rules)) if rules else boosted
 

@@ -22,9 +22,11 @@ from nidsmith.robustness.proof.boxes import Boxes
 from nidsmith.robustness.proof.tree_bounds import least_log_odds
 from nidsmith.schema.threat import ThreatModel
 
-_TIGHT_SHARE, _LEAST_NEED = 0.1, 0.25
+_TIGHT_SHARE, _LEAST_NEED = 0.1, 0.6
 # A guard of all classes needs this many times the false alarms of another head.
 _SOLE_NEED = 4.0
+# One of several guards may seem idle on validation rows, and still prove kinds of attack that they lack.
+_MERIT_OF_ONE_OF_SEVERAL = 0.03
 _FORECAST_ROWS, _FORECAST_BENIGN_ROWS = 30, 4000
 # Adversarial training is tried if it could save this share of the mean class.
 _PROMISING = 0.2
@@ -50,7 +52,8 @@ def hardened_model(builder: ModelBuilder, threat_model: ThreatModel, seed: int) 
         builder = builder.with_heads(*plans)
         guards = [builder.heads[plan] for plan in plans]
         needs = _needs(builder, guards, list(groups.values()))
-        needy = {plan: replace(plan, need=need) for plan, need in zip(plans, needs, strict=True)}
+        merit = _MERIT_OF_ONE_OF_SEVERAL if len(plans) > 1 else 0.0
+        needy = {plan: replace(plan, need=need, merit=merit) for plan, need in zip(plans, needs, strict=True)}
         heads = {needy.get(plan, plan): fit for plan, fit in builder.heads.items()}
         unseen = {needy.get(plan, plan): feature for plan, feature in builder.unseen.items()}
         builder = replace(builder, heads=heads, unseen=unseen)
