@@ -1,5 +1,6 @@
-"""What hardening gives and costs: python -m benchmarks.hardening [nsl-kdd] [corrected] [cic]"""
+"""What hardening gives: python -m benchmarks.hardening [nsl-kdd] [corrected] [probes] [cic]"""
 
+import gzip
 import sys
 from collections import defaultdict
 
@@ -7,15 +8,17 @@ import numpy as np
 
 import nidsmith
 from benchmarks.harness import CIC_SUBSET, DATA, scratch
-from nidsmith.detectors.training import NOVELTY, ModelBuilder
-from nidsmith.model.settings import TrainingSettings
-from nidsmith.robustness.audit import audit_models, audit_targets
-from nidsmith.robustness.hardening.hardening import hardened_model
-from nidsmith.robustness.target import ModelTarget
-from nidsmith.schema.threat_files import load_threat_model
-from nidsmith.table.splits import assign_folds
+from nidsmith.schema.threat import Allowance, ThreatModel
+from nidsmith.table.splits import split_flows
 
-FOLDS = 5
+SEEDS = 3
+PORT_WINDOW_AND_HEADER = Allowance(
+    free=(
+        *("dst_port", "fwd_init_window", "bwd_init_window"),
+        *("fwd_header_min", "fwd_header_bytes", "bwd_header_bytes"),
+    )
+)
+PORTS = (22, 53, 80, 443, 445, 3389, 8080, 50000)
 
 
 def print_figures(title, figures):
@@ -27,57 +30,91 @@ def print_figures(title, figures):
         )
 
 
-def over_seeds(title, seeds, data, **options):
+def over_seeds(title, data, more=lambda model, seed: {}, **options):
+    """`more` gives further figures of each seed's model."""
     figures = defaultdict(list)
-    for seed in range(seeds):
+    for seed in range(SEEDS):
         result = nidsmith.run(data, scratch("hardening"), seed=seed, **options)
-        for stage, metrics in ("before", result.metrics_before_hardening), ("after", result.scores.metrics):
-            figures[f"false alarms {stage}"].append(metrics.false_alarm_rate.value)
-            figures[f"binary accuracy {stage}"].append(metrics.binary_accuracy.value)
-            figures[f"macro-F1 {stage}"].append(metrics.macro_f1.value)
-            if "Botnet" in metrics.per_class:
-                figures[f"Botnet F1 {stage}"].append(metrics.per_class["Botnet"].f1.value)
-        for name, found in result.audit_after.per_class.items():
-            figures[f"{name} survived before"].append(result.audit_before.per_class[name].survived)
-            for figure in ("clean", "survived", "proved"):
-                figures[f"{name} {figure} after"].append(getattr(found, figure))
+        found = {}
+        for stage, audit in ("before", result.audit_before), ("after", result.audit_after):
+            found[f"false alarms {stage}"] = audit.false_alarm_rate.value
+            found |= {
+                f"{name} {stage}": getattr(audit.overall, name) for name in ("clean", "survived", "proved")
+            }
+        for name, own in result.audit_after.per_class.items():
+            found |= {f"{name} {figure}": getattr(own, figure) for figure in ("clean", "survived", "proved")}
+        for name, value in (found | more(result.model, seed)).items():
+            figures[name].append(value)
     print_figures(title, figures)
 
 
 def nsl_kdd():
     train, test = (DATA / "nsl-kdd" / name for name in ("KDDTrain+.txt", "KDDTest+.txt"))
-    over_seeds("KDDTrain+ to KDDTest+, budget 0.01", 3, train, test=test, false_alarms=0.01)
+    for threat in ("nsl-kdd", "nsl-kdd-strict"):
+        over_seeds(
+            f"KDDTest+, budget 0.01, {threat}", train, test=test, false_alarms=0.01, threat_model=threat
+        )
 
 
 def cic():
-    over_seeds("CIC-IDS2017 subset, budget 0.001", 5, CIC_SUBSET)
+    for budget in (0.001, 0.002):
+        over_seeds(f"CIC-IDS2017 subset, budget {budget}", CIC_SUBSET, false_alarms=budget)
 
 
 def corrected():
-    """The hardened model is also searched without its proof, so that no row is spared the searches."""
     flows = nidsmith.read_flows(DATA / "cic-ids2017-corrected")
-    threat, folds, figures = (
-        load_threat_model(None, flows.schema),
-        assign_folds(flows, FOLDS, 0),
-        defaultdict(list),
-    )
-    for fold in range(FOLDS):
-        train, test = flows.take(folds != fold), flows.take(folds == fold)
-        builder = ModelBuilder.of(train, TrainingSettings(false_alarms=0.004)).with_detector()
-        model = hardened_model(builder.with_heads(NOVELTY), threat, 0)
-        before, after = audit_models([builder.finish(), model], test, threat, 0, train)
-        [searched] = audit_targets([ModelTarget(model)], model.schema, test, threat, 0, train)
-        figures["false alarms before"].append(before.false_alarm_rate.value)
-        figures["false alarms after"].append(after.false_alarm_rate.value)
-        for name, found in after.per_class.items():
-            figures[f"{name} survived before"].append(before.per_class[name].survived)
-            figures[f"{name} clean after"].append(found.clean)
-            figures[f"{name} survived after"].append(searched.per_class[name].survived)
-            figures[f"{name} proved after"].append(found.proved)
-    print_figures(f"Corrected CIC-IDS2017, {FOLDS} folds, budget 0.004", figures)
+
+    def botnet(model, seed):
+        """Against two attackers who leave the replies alone."""
+        test = split_flows(flows, None, seed).test
+        test = test.take(test.is_class("Botnet") | test.is_class(test.benign))
+        attackers = {
+            "on any port, window and header size": ThreatModel(allow=(PORT_WINDOW_AND_HEADER,)),
+            "as a scanner": ThreatModel(allow=model.threat_model.allow, roles={"Botnet": "scanner"}),
+        }
+        return {
+            f"Botnet proved {name}": nidsmith.audit(model, test, threat_model=threat).overall.proved
+            for name, threat in attackers.items()
+        }
+
+    over_seeds("Corrected CIC-IDS2017, budget 0.004", flows, botnet, false_alarms=0.004)
+
+
+def probes():
+    """The logs are rewritten for each port and read again, so that the context follows."""
+    folder = DATA / "networks" / "mixed"
+    flows = nidsmith.read_flows(folder)
+    logs = {
+        path.stem: gzip.decompress(path.read_bytes()).decode().splitlines()
+        for path in sorted(folder.iterdir())
+    }
+
+    def on_port(port, moved):
+        for name, lines in logs.items():
+            rows = (line.split("\t") for line in lines)
+            rows = ([*row[:5], str(port), *row[6:]] if moved.intersection(row[1:2]) else row for row in rows)
+            scratch(name).write_text("".join("\t".join(row) + "\n" for row in rows))
+        return list(map(scratch, logs))
+
+    def by_port(model, seed):
+        test = split_flows(flows, None, seed).test
+        bare = ((test.features["proto"] == "tcp") & (test.features["conn_state"] == "S0")).to_numpy()
+        moved = set(test.endpoints["uid"].filter(bare & ~test.is_class(test.benign)))
+        shares = {
+            f"SYN probes on port {port}": nidsmith.detect(model, on_port(port, moved))
+            .table["uid"]
+            .is_in(moved)
+            .sum()
+            / len(moved)
+            for port in PORTS
+        }
+        return shares | {"SYN probes on the worst port": min(shares.values())}
+
+    over_seeds("Two workstation days, budget 0.001", folder, by_port)
+    over_seeds("The same without context", folder, by_port, context=False)
 
 
 if __name__ == "__main__":
-    studies = {"nsl-kdd": nsl_kdd, "corrected": corrected, "cic": cic}
+    studies = {"nsl-kdd": nsl_kdd, "corrected": corrected, "probes": probes, "cic": cic}
     for study in sys.argv[1:] or studies:
         studies[study]()
