@@ -9,6 +9,7 @@ from tables import toy_flows, toy_table
 import nidsmith
 from nidsmith.robustness import audit as auditing
 from nidsmith.robustness.hardening import hardening
+from nidsmith.robustness.target import ModelTarget
 from nidsmith.schema.threat import Allowance, ThreatModel
 from nidsmith.table.sampling import sample_stream
 
@@ -60,6 +61,23 @@ def test_hardening_holds_on_new_rows_within_the_budget(hardened):
     # A threshold that rests on 22 alarms is itself uncertain by two fifths.
     assert result.false_alarm_rate.low < 0.02 * 1.4
     assert not [note for note in hardened.notes if "flatters" in note]
+
+
+def test_searches_without_the_proof_evade_no_more_than_it_leaves(hardened):
+    model, flows = hardened.model, nidsmith.read_flows(lab_table(2))
+    [searched] = auditing.audit_targets([ModelTarget(model)], model.schema, flows, THREAT, 0)
+    assert searched.overall.proved is None
+    assert searched.overall.survived >= nidsmith.audit(model, flows).overall.proved > 0.9
+
+
+def test_a_wide_table_is_guarded_by_the_few_features_that_matter():
+    random, attack = np.random.default_rng(0), np.repeat([False, True], [800, 200])
+    cells = random.lognormal(size=(len(attack), 60))
+    cells[attack, 40] *= 1000
+    table = pl.DataFrame(cells).with_columns(label=np.where(attack, "flood", "benign"))
+    result = nidsmith.harden(nidsmith.train(table, detector="knn", false_alarms=0.02).model, table)
+    assert len(result.model.heads[1].scorer.features_used) <= 20
+    assert result.after.overall.proved > 0.9
 
 
 def test_the_same_seed_gives_the_same_result(plain, hardened):

@@ -29,20 +29,20 @@ def fit(examples: Examples, seed: int) -> TreeEnsemble:
     benign, features = benign[:, columns], [examples.schema.features[place] for place in columns]
     # With few rows, one copy of each would let the trees learn its accidents.
     copies = min(_MAX_COPIES, _MAX_ROWS // len(benign))
-    odd = np.repeat(benign, copies, axis=0)
+    outliers = np.repeat(benign, copies, axis=0)
     chance = min(0.5, _CHANGED_CELLS / benign.shape[1])
-    for feature, column in zip(features, odd.T, strict=True):
-        changed = random.random(len(odd)) < chance
+    for feature, column in zip(features, outliers.T, strict=True):
+        changed = random.random(len(outliers)) < chance
         column[changed] = random.choice(_other_values(column, feature.kind == "category"), changed.sum())
-    targets = np.repeat([0, 1], [len(benign), len(odd)])
-    rows, weights = np.concatenate([benign, odd]), np.where(targets, 1 / copies, 1.0)
+    targets = np.repeat([0, 1], [len(benign), len(outliers)])
+    rows, weights = np.concatenate([benign, outliers]), np.where(targets, 1 / copies, 1.0)
     return boost_trees(
         rows, targets, weights, seed, 100, learning_rate=0.4, feature_fraction=0.5, lambda_l2=20
     ).reading(columns)
 
 
 def _other_values(column: np.ndarray, is_category: bool) -> np.ndarray:
-    """Each distinct value once, so that rare ones count as odd, and values that benign rows never have."""
+    """Each distinct value once, so that rare ones stand out, and values that benign rows never have."""
     seen = np.unique(column)
     finite = seen[np.isfinite(seen)].astype(np.float64)
     if is_category or not len(finite):

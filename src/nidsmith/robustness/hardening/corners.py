@@ -74,6 +74,10 @@ class Corners:
     def columns(self) -> np.ndarray:
         return np.concatenate([self.frozen, self.rising, self.falling])
 
+    def reading(self, features: np.ndarray) -> "Corners":
+        kept = (np.intersect1d(own, features) for own in (self.frozen, self.rising, self.falling))
+        return Corners(self.low, self.high, *kept)
+
     def worst(self, attackers: np.ndarray) -> np.ndarray:
         """The `columns` of each row at its worst, within the reach of the attacker given for it."""
         low, high = (ends[attackers, np.arange(len(attackers))] for ends in (self.low, self.high))

@@ -22,7 +22,8 @@ _ATTACK_ROWS, _BENIGN_ROWS = 4000, 25_000
 _ROUNDS = 100
 # Where most of what a guard reads is bounded, rules do the work, and a few trees rank what they leave.
 _RULED_ATTACK_ROWS, _RULED_BENIGN_ROWS, _RULED_ROUNDS = 1200, 6000, 20
-_COVERED_BENIGN_ROWS = 60_000
+# Rules are fitted on more benign rows, but read no more than the features that a few trees use most.
+_COVERED_BENIGN_ROWS, _RULED_FEATURES = 60_000, 20
 # Those trees count for only so much, since they give some score to many benign rows.
 _RANKING_SHARE = 0.4
 # Benign rows with some frozen cells replaced count a little as attacks. They close the space around benign
@@ -55,9 +56,16 @@ def fit_guard(
         attacks = examples.sample([_ATTACK_ROWS * wanted for wanted in own], random)
         widest, some = np.zeros(len(attacks), int), benign[order[:_BENIGN_ROWS]]
         return _boost(Corners.of(attacks, threat_model), widest, attacks, some, _ROUNDS, seed)
+    some = benign[order[:_RULED_BENIGN_ROWS]]
+    if len(np.unique(corners.columns)) > _RULED_FEATURES:
+        weakest = np.full(len(attacks), len(corners.low) - 1)
+        pilot = _boost(corners, weakest, attacks, some, _RULED_ROUNDS, seed)
+        uses = np.bincount(pilot.feature[~pilot.is_leaf], minlength=benign.shape[1])
+        read = np.unique(corners.columns)
+        corners = corners.reading(read[np.argsort(-uses[read], kind="stable")[:_RULED_FEATURES]])
     weights = attacks.weights / np.sqrt(np.bincount(attacks.labels, attacks.weights)[attacks.labels])
     rules, withstood = covering_trees(corners, weights, benign, examples.schema, false_alarms, random)
-    boosted = _boost(corners, withstood, attacks, benign[order[:_RULED_BENIGN_ROWS]], _RULED_ROUNDS, seed)
+    boosted = _boost(corners, withstood, attacks, some, _RULED_ROUNDS, seed)
     boosted = replace(boosted, value=boosted.value * _RANKING_SHARE)
     return _added(boosted, assemble(rules)) if rules else boosted
 
