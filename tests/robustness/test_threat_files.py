@@ -95,6 +95,7 @@ def test_an_assumption_can_be_written_and_read_back(tmp_path):
         ('[[allow]]\nfrozen = ["hot"]', "unknown key"),
         ('[[allow]]\nfree = ["hot"]\nroles = ["spy"]', "scanner"),
         ('one_hot = [["land", "hot"]]\n[[allow]]\nfree = ["land"]', "0s and 1s"),
+        ('[[allow]]\nfree = ["hot"]\nmeters = ["kdd"]', "meter 'kdd'"),
         ("", "lets no feature"),
     ],
 )

@@ -71,6 +71,11 @@ def _checked(choice: ThreatModel | PathLike | None, schema: Schema, computed: se
             f"{source} names {unknown[0]!r}, which is no feature of this {schema.meter!r} table. Use the "
             f"names that 'nidsmith inspect' lists, such as {', '.join(near)}."
         )
+    known = {*builtin_threat_models(), *_SHARED, schema.meter}
+    if strange := sorted({meter for entry in threat_model.allow for meter in entry.meters} - known):
+        raise InputError(
+            f"{source} names the meter {strange[0]!r}, which is unknown. This table's is {schema.meter!r}."
+        )
     blocks = [entry for entry in threat_model.allow if schema.meter in (entry.meters or [schema.meter])]
     allow = tuple(_within(entry, schema, source) for entry in blocks)
     if not any(entry.moves for entry in allow):
