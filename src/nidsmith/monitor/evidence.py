@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from nidsmith.monitor.allowlist import rule_text
-from nidsmith.monitor.severity import SEVERITIES, incident_severity
+from nidsmith.monitor.severity import BURST, SEVERITIES, incident_severity
 from nidsmith.phrases import duration, listing
 
 # Distinct values are counted exactly up to here, and beyond to about 3%.
@@ -93,7 +93,8 @@ def _when(incident: dict[str, Any]) -> str:
     # Only the latest gaps are kept, so they must also account for the whole.
     if is_regular and usual >= 0.1 and usual * incident["alerts"] > span / 4:
         return f"every {_duration(usual)}"
-    return f"within {_duration(span)}" if span else "all at once"
+    peak = f", up to {incident['peak']:,} in a minute" if span > 120 and incident["peak"] >= BURST else ""
+    return f"within {_duration(span)}{peak}" if span else "all at once"
 
 
 def _what(incident: dict[str, Any]) -> list[str]:

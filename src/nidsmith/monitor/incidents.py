@@ -120,7 +120,9 @@ class Incidents:
         alerts = alerts.join(deadlines, "key", "left").sort("key", "row")
         session = (pl.col("clock") > before).fill_null(False).cum_sum().over("key")
         carried = pl.when(pl.col("minute") == pl.col("its_minute")).then("carried").otherwise(0)
-        in_minute = pl.len().over("key", "minute").cast(pl.Int64) + carried
+        # Where files are out of order the clock stands still, and all would seem to come in one minute.
+        is_fresh = (pl.col("clock") - pl.col("time").dt.epoch("us") < 10 * _MINUTE).fill_null(True)
+        in_minute = is_fresh.cast(pl.Int64).sum().over("key", "minute") + carried
         both = pl.concat([earlier, _summed(alerts.with_columns(session=session, in_minute=in_minute))])
         return (_merged(both) if earlier.height else both).sort("row")
 

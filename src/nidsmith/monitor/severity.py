@@ -14,12 +14,12 @@ IS_PROBE = (pl.col("inbound") & ~IS_FLOOD & (pl.col("failed") | IS_SCAN)).fill_n
 # From so many alerts on, an inside host's scan or beacon is urgent, and then anything else that has a name.
 _FEW, _MANY = 3, 10
 # Alerts in one minute.
-_BURST, _FLOOD = 100, 1000
+BURST, _FLOOD = 100, 1000
 
 
 def incident_severity() -> pl.Expr:
     """From `class`, `src_inside`, `inbound`, `probe`, and the counts `alerts`, `failed` and `peak`."""
-    is_knocking = (pl.col("peak") < _BURST) & (2 * pl.col("failed") > pl.col("alerts"))
+    is_knocking = (pl.col("peak") < BURST) & (2 * pl.col("failed") > pl.col("alerts"))
     return _severity(pl.col("alerts"), pl.col("peak") >= _FLOOD, is_knocking)
 
 

@@ -1,6 +1,5 @@
 """Unlabelled traffic as a baseline. Logs are dirty, so what already looks like an attack is set aside."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,13 +17,10 @@ from nidsmith.table.addresses import mixed
 from nidsmith.table.flows import Flows
 from nidsmith.table.splits import TEST_SHARE
 
-# Given flows and what each looks like, the mask of those that the user knows to be harmless.
-Trusted = Callable[[Flows, pl.Series], np.ndarray]
 # So far above the least threshold, a flow is set aside. Between the two it stays, and raises the threshold.
 _PLAIN_MARGIN = 1.0
 # A run goes as a whole, under one name, if this share of its flows is plain.
 _PLAIN_SHARE = 0.25
-_TRUSTED_WEIGHT = 20
 _FEWEST_FLOWS = 10
 
 
@@ -38,7 +34,7 @@ class Traffic:
     curriculum: Curriculum
 
 
-def screen_traffic(flows: Flows, settings: TrainingSettings, trusted: Trusted | None = None) -> Traffic:
+def screen_traffic(flows: Flows, settings: TrainingSettings) -> Traffic:
     """`flows` have the features of `TRAFFIC`, and perhaps others. Their classes are not read."""
     events = events_of(flows)
     # The latest flows may be wanted as a test.
@@ -57,12 +53,8 @@ def screen_traffic(flows: Flows, settings: TrainingSettings, trusted: Trusted | 
         whole = _whole_runs(flows, events, names, plain, is_scan)
         # A capture of little but an attack still has to leave something to set thresholds on.
         names = whole if (whole == flows.benign).sum() >= _FEWEST_FLOWS else names
-    classes, weights = pl.Series(names.tolist(), dtype=pl.String), flows.tags["weight"].to_numpy()
-    if trusted is not None:
-        harmless = trusted(flows, classes)
-        weights = np.where(harmless & (names != flows.benign), _TRUSTED_WEIGHT * weights, weights)
-        classes = classes.clone().scatter(np.flatnonzero(harmless), flows.benign)
-    tags = flows.tags.with_columns(classes.alias("class"), label=classes, weight=pl.Series(weights))
+    classes = pl.Series(names.tolist(), dtype=pl.String)
+    tags = flows.tags.with_columns(classes.alias("class"), label=classes)
     flows = replace(flows, tags=tags)
     benign = flows.is_class(flows.benign)
     return Traffic(flows.take(benign), flows.take(~benign), network, curriculum)

@@ -45,7 +45,7 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Lines:
+class NewLines:
     """Whole lines of one file. Its position is already past them."""
 
     name: str
@@ -77,7 +77,7 @@ class GrowingLog:
         positions = [vars(position).copy() for position in self._positions]
         return {"older": positions[:-1], "newest": positions[-1:], "since": self._since}
 
-    def lines(self, stop: Event) -> Iterator[Lines | None]:
+    def lines(self, stop: Event) -> Iterator[NewLines | None]:
         """None when there is nothing new. Ends at the first such moment after `stop`, or on a capture."""
         position, due = None, 0.0
         try:
@@ -131,9 +131,12 @@ class GrowingLog:
                     header = _zeek_fields(file)
                     self._remember(Position(opening, _BEFORE_OUR_TIME, "", stat.st_mtime_ns, header=header))
 
-    def _rotated_lines(self) -> Iterator[Lines]:
+    def _rotated_lines(self) -> Iterator[NewLines]:
         if self._former:
             yield from self._rest_of(self._former, may_be_new=True)
+            if not self._former.stat().st_nlink:  # so that its room on the disk is freed
+                self._former.close()
+                self._former = None
         searched = set()
         for path, stat, is_named_so in self._rotated():
             mark = (stat.st_ino, stat.st_size, stat.st_mtime_ns)
@@ -151,7 +154,7 @@ class GrowingLog:
             searched.add(mark)
         self._searched = searched
 
-    def _rest_of(self, file: LogFile, may_be_new: bool) -> Iterator[Lines]:
+    def _rest_of(self, file: LogFile, may_be_new: bool) -> Iterator[NewLines]:
         position = self._position_in(file, _opening(file), is_current=False)
         if position and (position.offset or may_be_new) and not starts_capture(file.read_at(0, 4)):
             yield from iter(lambda: self._read(file, position), None)
@@ -174,7 +177,7 @@ class GrowingLog:
         known = min(position.offset, _TAIL_BYTES)
         return _digest(file.read_at(position.offset - known, known)) == position.tail
 
-    def _read(self, file: LogFile, position: Position) -> Lines | None:
+    def _read(self, file: LogFile, position: Position) -> NewLines | None:
         # One read gives the known bytes and the new ones, so truncation cannot come between the two.
         known = min(position.offset, _TAIL_BYTES)
         data = file.read_at(position.offset - known, known + BATCH_BYTES)
@@ -191,7 +194,7 @@ class GrowingLog:
         position.tail = _digest(data[max(0, end - _TAIL_BYTES) : end])
         position.modified, position.inode = max(position.modified, stat.st_mtime_ns), stat.st_ino
         self._remember(position)
-        return Lines(str(file.path), position, data[known:end] if data[end - 1] == ord("\n") else b"")
+        return NewLines(str(file.path), position, data[known:end] if data[end - 1] == ord("\n") else b"")
 
     def _remember(self, position: Position) -> None:
         if position in self._positions:

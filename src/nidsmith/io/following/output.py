@@ -21,7 +21,7 @@ from nidsmith.io.following.bookmark import Bookmark
 from nidsmith.io.write import write_csv_rows, write_table
 
 Encoder = Callable[[pl.DataFrame], bytes]
-_UNWRITTEN = "unwritten"
+_UNWRITTEN, _WAITING = "unwritten lines", "waiting rows"
 _PARQUET_SECONDS = 60.0
 _PARQUET_PATIENCE = 100
 
@@ -187,7 +187,7 @@ class LiveParquet:
 
     def stage(self, rows: pl.DataFrame) -> None:
         if rows.height or not self._has_columns:
-            self._bookmark.append(_UNWRITTEN, rows.write_ipc_stream(None).getvalue())
+            self._bookmark.append(_WAITING, rows.write_ipc_stream(None).getvalue())
         self._has_columns = True
 
     def publish(self) -> None:
@@ -210,10 +210,10 @@ class LiveParquet:
         self._due = time.monotonic() + max(_PARQUET_SECONDS, _PARQUET_PATIENCE * (time.monotonic() - start))
 
     def _waiting(self) -> Iterator[pl.DataFrame]:
-        return map(pl.read_ipc_stream, self._bookmark.pieces(_UNWRITTEN))
+        return map(pl.read_ipc_stream, self._bookmark.pieces(_WAITING))
 
     def _written(self) -> None:
-        self._bookmark.clear(_UNWRITTEN)
+        self._bookmark.clear(_WAITING)
         self._bookmark.set({"parquet rows": None})
         self._bookmark.commit()
 
