@@ -18,12 +18,15 @@ FILES_IN_FLIGHT = 64
 
 
 def for_each_file(
-    job: Callable[[Sequence[Any]], Iterable[T]], items: Sequence[Any], scheduler: str | None
+    job: Callable[[Sequence[Any]], Iterable[T]],
+    items: Sequence[Any],
+    scheduler: str | None,
+    in_flight: int = FILES_IN_FLIGHT,
 ) -> Iterator[T]:
     """All that `job` yields for the items, in order.
 
     On a cluster it is called for each file, or for the rotated pieces of one capture together, and what it
-    yields for them must fit in memory.
+    yields for `in_flight` of them must fit in memory.
     """
     if scheduler is None:
         yield from job(items)
@@ -36,7 +39,7 @@ def for_each_file(
         running: deque[Future[list[T]]] = deque()
         for files in _independent(executor, located):
             running.append(executor.submit(_gather, job, files))
-            if len(running) == FILES_IN_FLIGHT:
+            if len(running) == in_flight:
                 yield from running.popleft().result()
         while running:
             yield from running.popleft().result()

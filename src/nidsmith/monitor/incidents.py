@@ -17,7 +17,7 @@ from nidsmith.table.addresses import address_keys, mixed
 
 _MINUTE = 60 * 10**6
 _HOUR = 60 * _MINUTE
-# Long enough that what happens every hour stays one incident.
+# Long enough that what happens every hour stays one incident. Beacons get three times as long.
 QUIET = 2 * _HOUR
 # For inside hosts, and as many again for all others, who so cannot crowd them out.
 MAX_OPEN = 10_000
@@ -185,7 +185,8 @@ def _keyed(alerts: pl.DataFrame) -> pl.DataFrame:
         *(pl.Series(f"{name}_sketch", values.astype(np.uint32)) for name, values in keys.items()),
         key=key,
         minute=pl.col("clock") // _MINUTE,
-        deadline=pl.max_horizontal("clock", end_of_day) + QUIET,
+        deadline=pl.max_horizontal("clock", end_of_day)
+        + pl.when(IS_BEACON & ~pl.col("probe")).then(3 * QUIET).otherwise(QUIET),
     )
 
 

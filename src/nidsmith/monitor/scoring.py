@@ -33,6 +33,9 @@ from nidsmith.schema.schema import CONNECTION_METER, Schema
 from nidsmith.table.endpoints import WITH_PORTS
 from nidsmith.table.flows import Flows
 
+# All their flows come back, not only the alerts.
+_WHOLE_FILES_IN_FLIGHT = 4
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -94,7 +97,9 @@ class Scoring:
             # Evidence, severity and rules read columns that the model may not.
             options = replace(self.options, needed=None if self._wants_facts else self.model.features_read)
             return for_each_file(replace(self, options=options)._read_and_score, items, scheduler)
-        return self.of_flows(for_each_file(partial(_read, *self.reading), items, scheduler))
+        return self.of_flows(
+            for_each_file(partial(_read, *self.reading), items, scheduler, _WHOLE_FILES_IN_FLIGHT)
+        )
 
     def of_flows(self, stream: Iterable[Flows | ScoredBatch]) -> Iterator[ScoredBatch]:
         for part in stream:
