@@ -15,6 +15,7 @@ SPEED = (
     "endurance",
     "cluster",
     "commands",
+    "context",
     "comparing",
     "full_size",
 )

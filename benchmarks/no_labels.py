@@ -21,7 +21,10 @@ from nidsmith.features.derived import TRAFFIC, with_features
 from nidsmith.features.events import events_of
 from nidsmith.io.load import read_flows
 from nidsmith.model.settings import TrainingSettings
+from nidsmith.pipeline.episode_heads import Curriculum
 from nidsmith.pipeline.screening import with_familiarity
+from nidsmith.pipeline.unlabelled import start_unlabelled
+from nidsmith.robustness.episodes import audit_episodes
 from nidsmith.synthesis.episodes.kinds import known_kinds
 from nidsmith.synthesis.episodes.network import Network
 from nidsmith.synthesis.episodes.staging import stage
@@ -169,6 +172,35 @@ def print_rivals(benign, attacks):
         print(f"{name} | {alarms:.2%} | {noticed:.0%} | {share:.1%} | {at(OURS, alarms)[2]:.1%}")
 
 
+def print_hardening(earlier, seeds):
+    """The share of hidden episodes that is caught, without and with training on those that got through."""
+    baseline, caught = with_features(earlier, TRAFFIC), {False: [], True: []}
+    baseline = replace(baseline, tags=baseline.tags.with_columns(pl.col("class").fill_null(baseline.benign)))
+    network = Network.of(events_of(earlier))
+    for seed in seeds:
+        plain = Curriculum.of(network, seed)
+        for is_hardened, curriculum in ((False, plain), (True, plain.hardened(network, seed))):
+            model = start_unlabelled(baseline, TrainingSettings(seed=seed), curriculum).finish()
+            audit = audit_episodes(model, network, seed)
+            caught[is_hardened] += [share for cost in audit.costs for share in cost.caught]
+        print(f"Seed {seed}:", "; ".join(f"{cost.attack} {cost.in_words}" for cost in audit.costs))
+    print(
+        f"Hidden episodes caught: {np.mean(caught[False]):.1%}, and {np.mean(caught[True]):.1%} once hardened"
+    )
+
+
+def print_server():
+    """The public server's log has no labels. Its SSH clients with over 100 connections a day guess passwords."""
+    first, second = sorted((NETWORKS / "server-archive").iterdir())[:2]
+    trained = nidsmith.train(first)
+    flows = nidsmith.detect(trained.model, second, all_rows=True).table
+    guesses = flows.filter(pl.len().over("src_ip", "dst_port") > 100, dst_port=22)
+    shares = guesses.group_by("src_ip").agg(pl.col("alert").mean())["alert"].sort().round(2).to_list()
+    own = flows.filter(src_ip=flows["dst_ip"].mode()[0])
+    print(f"Server: set aside {trained.screening.suspect_flows:,} of {trained.screening.flows:,} flows.")
+    print(f"Next day, busy SSH clients alert at {shares}, and {own['alert'].sum()} of its own {len(own):,}.")
+
+
 def run(seeds=(0, 1, 2)):
     attacks = {name: viewed(*source) for name, source in ATTACKS.items()}
     slow = {name: slowed(attacks[attack], *pace) for name, (attack, *pace) in SLOWED.items()}
@@ -176,13 +208,17 @@ def run(seeds=(0, 1, 2)):
     found, benign_scores, attack_scores = {}, {}, {}
     for host, (earlier, later) in hosts().items():
         for seed in seeds:
-            model = nidsmith.run(earlier, scratch("no-labels"), seed=seed).model
+            result = nidsmith.run(earlier, scratch("no-labels"), seed=seed)
+            model = result.model
+            print(
+                f"{host}, seed {seed}: set aside {result.screening.suspect_flows} of {len(earlier):,} flows"
+            )
             quiet = model.encode(later)
             alert = model.judge(quiet).alert
             pairs = later.endpoints.filter(alert).select("src_ip", "dst_ip").n_unique()
             others = np.concatenate([model.judge(model.encode(flows)).alert for flows in everyday])
             print(
-                f"{host}, seed {seed}: {alert.sum()} false alarms in {len(later):,} later flows "
+                f"  {alert.sum()} false alarms in {len(later):,} later flows "
                 f"({alert.mean():.2%}), on {pairs} pairs; {others.sum()} in {len(others)} everyday flows"
             )
             scorers = rivals(model, earlier, seed) if seed == seeds[0] else {}
@@ -210,6 +246,8 @@ def run(seeds=(0, 1, 2)):
     alert = dirty.model.judge(dirty.model.encode(flows))
     print(f"\nWith nmap in training, it lists {[(s.looks_like, s.flows) for s in dirty.screening.suspects]},")
     print(f"and then finds {alert.alert[own].mean():.1%} of it, with {alert.alert[~own].sum()} other alerts.")
+    print_hardening(earlier, seeds)
+    print_server()
     return []
 
 

@@ -22,7 +22,7 @@ def connections(times, dst, port, sent=0, reply=0, seconds=0.0, state="ok", src=
 
 
 def office(seed, start=0, hours=12):
-    """Browsing with its name lookups, time sync, and a program that polls one server every minute."""
+    """Browsing with its name lookups, time sync, a colleague's logins, and polling once a minute."""
     random, span = np.random.default_rng(seed), hours * 3600
     visits = start + np.repeat(random.uniform(0, span, 10 * hours), 8) + random.exponential(2, 80 * hours)
     count = len(visits)
@@ -34,6 +34,7 @@ def office(seed, start=0, hours=12):
             visits[::2] - 0.02, "10.0.0.1", 53, 40, random.integers(60, 300, count // 2), 0.01, proto="udp"
         ),
         connections(start + np.arange(0, span, 256), "192.0.2.123", 123, 48, 48, 0.02, proto="udp"),
+        connections(start + np.arange(50, span, 1500), "10.0.0.22", 22, 9000, 70_000, 300, src="10.0.0.6"),
         connections(start + np.arange(7, span, 60), "192.0.2.80", 443, 700, 4200, 0.3),
     )
 

@@ -60,7 +60,8 @@ def test_the_model_file_is_private_and_holds_no_address(trained):
 @pytest.mark.parametrize("meter", METERS)
 def test_it_finds_and_names_each_attack_in_any_meters_log(trained, later, folder, meter):
     found = verdicts(trained.model_path, write_log(folder / f"{meter}.txt", later.drop("label"), meter))
-    truth = dict(later.group_by("dst").agg(pl.first("label")).iter_rows())
+    found = found.filter(src_ip=DESKTOP)
+    truth = dict(later.filter(src=DESKTOP).group_by("dst").agg(pl.first("label")).iter_rows())
     right = found.group_by(label=pl.col("dst_ip").replace_strict(truth)).agg(
         right=(pl.col("class") == pl.col("dst_ip").replace_strict(truth)).mean()
     )

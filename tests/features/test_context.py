@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from networks import attacks, logged, office, write_log
+from networks import DESKTOP, attacks, logged, office, write_log
 
 import nidsmith
 from nidsmith.features.completeness import CompletenessCheck
@@ -29,7 +29,9 @@ def events(flows):
 
 
 def of(flows, events, destination):
-    return events[(flows.endpoints["dst_ip"] == destination).to_numpy()]
+    return events[
+        ((flows.endpoints["dst_ip"] == destination) & (flows.endpoints["src_ip"] == DESKTOP)).to_numpy()
+    ]
 
 
 def values_of(events, context=None):
@@ -123,7 +125,7 @@ def test_a_memory_knows_what_answered(flows, events):
 def test_within_a_baseline_a_habit_is_familiar_and_one_run_is_not(flows, events):
     familiarity = recall_within(events, Context(SLOTS).update(events))["familiarity"]
     assert (of(flows, familiarity, "192.0.2.80") == CHANNEL).all()
-    assert (of(flows, familiarity, "10.0.0.22") == NEW).all()
+    assert (of(flows, familiarity, "10.0.0.22") == SERVICE).all()
 
 
 def test_sampled_and_shuffled_tables_are_told_from_logs(flows):

@@ -55,7 +55,7 @@ class Kind:
     one_way: bool = False
     # As in features.memory, with how far the episode's peak is above what is usual for a familiar service.
     familiarity: tuple[int, ...] = (0, 0, 0, 1)
-    excess: Range = (0.1, 3)
+    excess: Range = (0.03, 3)
 
 
 @cache

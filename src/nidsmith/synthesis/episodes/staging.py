@@ -16,7 +16,7 @@ from nidsmith.table.addresses import mixed
 # Episodes are played one after another, so the tables need hold only a few.
 _SLOTS = 1 << 14
 # An attack on a familiar service shows only once it is this far above the usual.
-_PLAIN_EXCESS = 5
+_PLAIN_EXCESS, _LEAST_EXCESS = 5, 0.005
 _HARMLESS_FLOWS = 6
 _START = 1.6e9
 
@@ -117,18 +117,28 @@ def _with_memory(staged: Episodes, rng: np.random.Generator) -> Episodes:
     """With what a model would remember of each episode's destination, and so with which rows are evident."""
     columns, episode, own = staged.columns, staged.episode, ~staged.ordinary
     levels = np.concatenate([rng.choice(kind.familiarity, kind.episodes) for kind in staged.kinds])
-    above = np.exp(
-        np.concatenate([rng.uniform(*np.log(kind.excess), kind.episodes) for kind in staged.kinds])
-    )
+    above = np.concatenate([_excesses_of(kind, rng) for kind in staged.kinds])
     starts = np.searchsorted(episode, np.arange(len(levels)))
     peaks = np.column_stack([np.maximum.reduceat(columns[name] * own, starts) for name in EXCESSES.values()])
-    usual = peaks / above[:, None] * (levels[:, None] >= [CHANNEL, SERVICE, SERVICE])
+    usual = peaks / above * (levels[:, None] >= [CHANNEL, SERVICE, SERVICE])
     remembered = excesses(columns, usual.astype(np.float32)[episode])
-    remembered["familiarity"] = levels[episode].astype(np.float32)
-
-    is_spread = np.array([kind.sources[1] > 1 for kind in staged.kinds])[staged.kind]
-    telling = np.where(is_spread, remembered["service_excess"], remembered["channel_excess"])
-    telling = np.where(staged.of_kinds("head") == "upload", remembered["sent_excess"], telling)
+    telling = np.choose(np.array([*map(_telling, staged.kinds)])[staged.kind], list(remembered.values()))
     stands_out = (telling >= _PLAIN_EXCESS) | (levels[episode] < SERVICE) | (staged.of_kinds("label") == "")
     evident = own & stands_out & (staged.place >= staged.of_kinds("evidence"))
+    remembered["familiarity"] = levels[episode].astype(np.float32)
     return replace(staged, columns=columns | remembered, evident=evident)
+
+
+def _telling(kind: Kind) -> int:
+    """Which of `EXCESSES` shows this attack on a familiar service."""
+    name = "sent" if kind.head == "upload" else "service" if kind.sources[1] > 1 else "channel"
+    return list(EXCESSES).index(f"{name}_excess")
+
+
+def _excesses_of(kind: Kind, rng: np.random.Generator) -> np.ndarray:
+    """An attack need stand out in one way only: a single source may be lost in a busy server's load."""
+    low, high = np.log(kind.excess)
+    drawn = rng.uniform(np.log(_LEAST_EXCESS), high, (kind.episodes, len(EXCESSES)))
+    told = [_telling(kind)] if kind.label else list(range(len(EXCESSES)))
+    drawn[:, told] = rng.uniform(low, high, (kind.episodes, len(told)))
+    return np.exp(drawn)
