@@ -190,7 +190,7 @@ def print_hardening(earlier, seeds):
 
 
 def print_server():
-    """The public server's log has no labels. Its SSH clients with over 100 connections a day guess passwords."""
+    """The server's log has no labels, but SSH clients with over 100 connections a day guess passwords."""
     first, second = sorted((NETWORKS / "server-archive").iterdir())[:2]
     trained = nidsmith.train(first)
     flows = nidsmith.detect(trained.model, second, all_rows=True).table

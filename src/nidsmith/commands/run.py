@@ -127,7 +127,7 @@ def run(
     plain, hardened = _finish(builder, threat)
 
     audits: list[Audit | None] = [None, None]
-    episodes = traffic and audit_episodes(hardened, traffic.network, seed)
+    episodes = audit_episodes(hardened, traffic.network, seed) if traffic else None
     if len(builder.examples.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
         donors = plain.prepare(parts.train)
         audits = [*audit_models([plain, hardened], parts.test, hardened.threat_model or threat, seed, donors)]
@@ -139,7 +139,8 @@ def run(
         else:
             saved = remembering(hardened, traffic.flows, parts.train) if traffic else hardened
         saved, traffic = taught(saved, traffic, allowlist)
-        screening = traffic and Screening.of(traffic.flows, traffic.suspects, scores.metrics.false_alarm_rate)
+        rate = scores.metrics.false_alarm_rate
+        screening = Screening.of(traffic.flows, traffic.suspects, rate) if traffic else None
         quiet = score_flows(saved, lab_benign).metrics.false_alarm_rate if lab_benign else UNMEASURED
         unsaved = why_unsaved(saved)
         if not unsaved:

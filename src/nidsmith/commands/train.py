@@ -156,7 +156,7 @@ def train(
         None if augment == NONE else augmentation,
         scores,
         (*builder.flows.notes, *model.provenance.notes, *([parts.description] if parts else [])),
-        traffic and Screening.of(traffic.flows, traffic.suspects, rates[model.benign]),
+        Screening.of(traffic.flows, traffic.suspects, rates[model.benign]) if traffic else None,
         describe_transfer(builder, lab_false_alarms),
     )
 

@@ -8,7 +8,7 @@ from nidsmith.errors import InputError
 from nidsmith.features.context_kernel import ENTRIES, NAMES, RING, TABLES, advance
 from nidsmith.features.events import are_probes, port_roles
 
-# Of each table. Together they take about 130 MB once they are full.
+# Of each table. Together they take about 140 MB once they are full.
 SLOTS = 1 << 18
 CONTEXT_NAMES = (*NAMES, "is_probe", "port_role")
 
@@ -33,7 +33,13 @@ class Context:
         values, probes = np.empty((len(CONTEXT_NAMES), len(events)), np.float32), are_probes(events)
         scratch = np.zeros((4, 2 * RING), np.float32)
         advance(
-            np.require(events, None, "CW"), probes, self._arrived, self._index, *self._tables, scratch, values
+            np.require(events, None, ["C", "W"]),
+            probes,
+            self._arrived,
+            self._index,
+            *self._tables,
+            scratch,
+            values,
         )
         self._arrived += len(events)
         values[len(NAMES) :] = probes, port_roles(events["port"])

@@ -115,7 +115,7 @@ def _find(index: np.ndarray, table: int, key: np.uint64, now: int, is_known: boo
 @step
 def _fading(seconds: float, window: float) -> np.float32:
     x = np.float32(seconds / window)
-    return np.float32(0) if x > 20 else np.float32(1) - x if x < 1e-3 else math.exp(-x)
+    return np.float32(0) if x > 20 else np.float32(1) - x if x < 1e-3 else np.exp(-x)
 
 
 @step
@@ -162,7 +162,7 @@ def _size(count: float) -> int:
 @step
 def _compare(channel: Struct, flow: Struct, is_probe: bool, sent: int, out: np.ndarray, row: int) -> None:
     """Put the flow in the channel's ring, and say how many of the others there are like it."""
-    replied, others = _size(flow.reply_bytes), min(np.int64(channel.seen), RING)
+    replied, others = _size(flow.reply_bytes), min(int(channel.seen), RING)
     probes = same_sent = same_reply = same_port = 0
     for k in range(others):
         probes += channel.probes[k]
@@ -186,7 +186,7 @@ def _time_gaps(
     channel: Struct, start: float, moved: float, scratch: np.ndarray, out: np.ndarray, row: int
 ) -> None:
     """Put the start among the channel's latest, and describe the gaps between them."""
-    count = min(np.int64(channel.seen), RING)
+    count = min(int(channel.seen), RING)
     # A full ring loses its earliest start or, if time has gone back, its latest.
     dropped = 1 if count == RING and moved >= 0 else 0
     gaps = min(count, RING - 1)

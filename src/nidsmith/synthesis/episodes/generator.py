@@ -35,7 +35,8 @@ class _Dice:
         return self.spread(bounds[0] + share * (bounds[1] - bounds[0]))
 
     def wide(self, bounds: Range) -> np.ndarray:
-        return self.spread(np.exp(self.rng.uniform(*np.log(bounds), self._episodes)))
+        low, high = np.log(bounds)
+        return self.spread(np.exp(self.rng.uniform(low, high, self._episodes)))
 
     def whole(self, bounds: Range) -> np.ndarray:
         return (self.wide((bounds[0], bounds[1] + 0.999)) + 1e-9).astype(int)
