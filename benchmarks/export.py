@@ -7,7 +7,7 @@ import nidsmith
 from benchmarks.harness import CIC_SUBSET, DATA, scratch
 
 KDD = DATA / "nsl-kdd"
-TRAINING_ROWS = 8000
+TRAINING_ROWS = 20_000
 
 
 def differences(model, data):

@@ -22,6 +22,7 @@ from nidsmith.papers.scores import likeliest
 
 SEEDS = range(3)
 TRIES = 300
+SVM_ROWS = 20_000
 
 
 def show(title, figures):
@@ -79,8 +80,8 @@ def scaling():
         np.where(scaled, half.rows, data.encoding.scaling.backward(half.rows)),
         slice(None, None, 10),
     )
-    for model in (KNeighborsClassifier(int(len(half) ** 0.5)), SVC(cache_size=1000)):
-        called = model.fit(rows, half.labels).predict(rows[scored])
+    for model, most in ((KNeighborsClassifier(int(len(half) ** 0.5)), None), (SVC(), SVM_ROWS)):
+        called = model.fit(rows[:most], half.labels[:most]).predict(rows[scored])
         recalls = recall_score(half.labels[scored], called, average=None).round(2)
         print(
             type(model).__name__, f"accuracy {(called == half.labels[scored]).mean():.3f}, recalls", recalls
@@ -96,6 +97,7 @@ def probes():
         name: replace(content, retained=Attack.named(like, data.encoding, True).retained)
         for name, like in others.items()
     }
+    attacks["content, restored after"] = replace(content, restore_after=True)
     real, rates, levels = content.among(data.tests[OWN_TEST]), {}, {}
     for seed in SEEDS:
         detector, random = (

@@ -3,6 +3,7 @@ import re
 import shutil
 import zipfile
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -84,6 +85,16 @@ def test_adjusted_rows_keep_functional_features_and_whole_values(datasets):
     values = data.encoding.scaling.backward(changed)[:, [names.index(name) for name in moved]]
     assert values == pytest.approx(values.round(), abs=1e-4)
     assert not Attack.named("DoS", data.encoding, retain=False).retained.any()
+
+
+def test_restoring_afterwards_frees_the_generator_but_not_its_rows(datasets):
+    data, _ = prepare(*read_nsl_kdd(datasets))
+    rows, seen = data.gan_half.rows[:5], []
+    generator = SimpleNamespace(generate=lambda limited, random: seen.append(limited) or limited[:, 2])
+    attacks = [Attack.named("Probe", data.encoding, True, after) for after in (False, True)]
+    held, restored = (attack.perturb(generator, rows, None) for attack in attacks)
+    assert (held == restored).all() and (held == rows)[:, attacks[0].retained].all()
+    assert [(limited[:, 2] == 1).all() for limited in seen] == [False, True]
 
 
 def test_a_json_config_drives_the_command(nidsmith_command, datasets, tmp_path):

@@ -51,6 +51,10 @@ def command(
     retain: Annotated[
         bool | None, Option("--retain/--no-retain", help="Evasion: keep each attack's functional features.")
     ] = None,
+    restore_after: Annotated[
+        bool | None,
+        Option("--restore-after", help="Evasion: the GAN learns on all features; kept ones are put back."),
+    ] = None,
     scheduler: options.Scheduler = None,
     config: options.Config = None,
     as_json: options.Json = False,
@@ -61,7 +65,7 @@ def command(
 
     evasion: a GAN against five detectors on NSL-KDD (Mari, Zinca and Dobrota).
 
-    Each takes a few minutes. Options with a plural may be repeated, and are lists in --config.
+    Each takes several minutes. Options with a plural may be repeated, and are lists in --config.
 
     \b
     Example:
@@ -80,6 +84,7 @@ def command(
         "batch_size": batch_size,
         "trees": trees,
         "retain": retain,
+        "restore_after": restore_after,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     show(reproduce(paper, data, out, scheduler, **given), as_json)

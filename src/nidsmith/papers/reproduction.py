@@ -26,7 +26,7 @@ def reproduce(
 
     `data` is the dataset's file, zip or folder, or a folder above it; without it, the dataset is downloaded.
     `settings` are the fields of AugmentationSettings or EvasionSettings, and `scheduler` is the address of a
-    Dask cluster. With the defaults, either paper takes a few minutes; the full CIC-IDS2017 takes far longer.
+    Dask cluster. With the defaults, either paper takes several minutes, and the full CIC-IDS2017 far longer.
     """
     if paper not in _SETTINGS:
         raise InputError(f"There is no paper {paper!r}. Choose {' or '.join(_SETTINGS)}.")

@@ -28,11 +28,13 @@ class Attack:
     name: str
     encoding: Encoding
     retained: np.ndarray
+    restore_after: bool = False
 
     @classmethod
-    def named(cls, name: str, encoding: Encoding, retain: bool) -> "Attack":
+    def named(cls, name: str, encoding: Encoding, retain: bool, restore_after: bool = False) -> "Attack":
         free = load_threat_model("nsl-kdd", encoding.schema).movable(ATTACKS[name][0], encoding.schema)
-        return cls(name, encoding, np.array([retain and each not in free for each in encoding.schema.names]))
+        retained = np.array([retain and each not in free for each in encoding.schema.names])
+        return cls(name, encoding, retained, restore_after)
 
     def among(self, examples: Examples) -> Examples:
         return examples.take(np.isin(examples.labels, [CLASSES.index(name) for name in ATTACKS[self.name]]))
@@ -40,8 +42,11 @@ class Attack:
     def settle(self, originals: np.ndarray, proposed: np.ndarray) -> np.ndarray:
         return np.where(self.retained, originals, self.encoding.adjust(proposed))
 
+    def _limited(self, rows: np.ndarray) -> np.ndarray:
+        return retaining(rows, self.retained & (not self.restore_after))
+
     def perturb(self, generator: Generator, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        return self.settle(rows, generator.generate(retaining(rows, self.retained), random))
+        return self.settle(rows, generator.generate(self._limited(rows), random))
 
     def borrow(self, normal: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """What a GAN has to beat: the free features of one random normal row, with no question asked."""
@@ -80,7 +85,7 @@ class Attack:
         passed = normal[~alerts(normal)]
         lessons = train_generator(
             game,
-            retaining(rows, self.retained),
+            self._limited(rows),
             passed if len(passed) else normal,
             judge,
             seed,

@@ -55,7 +55,10 @@ def attack_detector(data: KddData, settings: EvasionSettings, kind: str, seed: i
     scores = {} if is_repeat else {name: score(detector, part) for name, part in data.parts.items()}
     if kind not in settings.detectors:
         return DetectorFigures(scores)
-    attacks = [Attack.named(name, data.encoding, settings.retain) for name in settings.attacks]
+    attacks = [
+        Attack.named(name, data.encoding, settings.retain, settings.restore_after)
+        for name in settings.attacks
+    ]
     normal = data.gan_half.rows[data.gan_half.labels == 0]
 
     def generators_against(target: Scorer, gan_seed: int) -> Generators:

@@ -17,6 +17,8 @@ class EvasionSettings(Record):
     """`detectors` are those attacked; all five are scored. `methods` generate rows for R2L and U2R.
 
     The paper does not say how many `trees` its forest has. Its errors on training rows point to a small one.
+    With `restore_after`, the generator learns as if it could change everything, and the functional features
+    are put back afterwards.
     """
 
     detectors: tuple[str, ...] = ("mlp", "forest", "knn")
@@ -25,6 +27,7 @@ class EvasionSettings(Record):
     epochs: int = 32
     batch_size: int = 32
     retain: bool = True
+    restore_after: bool = False
     trees: int = 10
     methods: tuple[str, ...] = ("oversample", "smote", "gan", DEFAULT_METHOD)
     seeds: tuple[int, ...] = (0, 1, 2)
