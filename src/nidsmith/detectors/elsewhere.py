@@ -13,10 +13,11 @@ from nidsmith.detectors.cross_validation import CrossFit
 from nidsmith.detectors.examples import Examples
 from nidsmith.model.scorer import attack_log_odds
 
-# The first head may alert on this share of the shifted rows, or on so many times the budget if that is more.
+# The main head may alert on this share of the shifted rows, or on so many times the budget if that is more.
 _ALARMS, _BUDGETS = 0.01, 2
-# A guard may alert as often: it has to cover all that an attacker can reach, benign rows included.
-_PART_OF_A_LATER_HEAD = 0.3
+# The part of that for each role. A guard has to cover all that an attacker can reach, benign rows
+# included. A real network holds more that is new than shifts can make up.
+_PARTS = {"main": 1.0, "guard": 1.0, "travelling": 0.3, "novelty": 0.1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class ShiftedBenign:
         allowed, floors = min(max(_ALARMS, _BUDGETS * false_alarms), 1.0), list[float]()
         for role, fit in fits:
             scores = [attack_log_odds(fit.copies[fold].predict(rows)) for fold, rows in parts.items()]
-            share = allowed * (_PART_OF_A_LATER_HEAD if floors and role != "guard" else 1.0)
+            share = allowed * _PARTS.get(role, 1.0)
             floors.append(
                 np.quantile(np.concatenate(scores), 1 - share, method="lower") if parts else -np.inf
             )

@@ -27,12 +27,15 @@ _BENIGN_ROWS = 15_000
 _REAL_ROWS_OF_A_TOOL, _SHIFTED_ROWS_OF_A_TOOL, _SHIFTED_ATTACK_ROWS = 500, 2500, 35_000
 # A small table needs no more than so many shifted rows for each real one.
 _MOST_COPIES = 4
+_WELL_KNOWN_PORTS = 1024
 _NAMED_ROWS, _NAMED_WEIGHT = 5000, 0.3
 # What each group weighs in all, where the lab's benign rows weigh 1.
 _NETWORK, _SHIFTED_BENIGN, _REAL_TOOL, _SHIFTED_TOOL = 5.0, 0.5, 0.05, 0.15
 # A lone probe weighs less, since every open network is probed all day. Other rows without payload are failed
 # attempts and stray closing packets, which benign traffic has too: they count only if a tool has no others.
 _PROBE, _WITHOUT_PAYLOAD = 0.2, 0.001
+# A class with a smaller share of other rows, such as a scan by ACKs, consists of what looks like strays.
+_FEWEST_TELLING = 0.02
 
 
 def _fit(examples: Examples, seed: int) -> TreeEnsemble:
@@ -71,7 +74,18 @@ def with_detectors(
         f"Fitted the travelling head on {len(rows.portable)} portable features, with {len(attacks):,} attack "
         f"and {benign.sum():,} benign rows from the shift {settings.shift!r}."
     )
-    return replace(builder, heads=builder.heads | {TRAVELLING: fit}).with_step(step)
+    builder = replace(builder, heads=builder.heads | {TRAVELLING: fit})
+    return _without_strays(builder, rows.shifter).with_step(step)
+
+
+def _without_strays(builder: ModelBuilder, shifter: Shifter) -> ModelBuilder:
+    """Later heads skip attacks' stray closing packets: a guard for those alerts on the next network's."""
+    labels, validation = builder.examples.labels, builder.validation
+    talks = Conversations.of(builder.flows, shifter.causes)
+    is_telling = talks.has_payload | ~talks.midstream | (labels == 0)
+    kept = is_telling | (np.bincount(labels, is_telling) < _FEWEST_TELLING * np.bincount(labels))[labels]
+    weights = builder.examples.weights if validation.fit_weights is None else validation.fit_weights
+    return replace(builder, validation=replace(validation, fit_weights=weights * kept))
 
 
 def benign_samples(builder: ModelBuilder, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +119,8 @@ class TravellingRows:
         weights[lab] += unit / len(lab)
         weights[network] += unit * _NETWORK / max(len(network), 1)
         # Benign rows are shifted too, or the head would learn that whatever is shifted is an attack.
-        draws = [(random.choice(lab, min(_BENIGN_ROWS, _MOST_COPIES * len(lab))), unit * _SHIFTED_BENIGN)]
+        count = min(_BENIGN_ROWS, _MOST_COPIES * len(lab))
+        draws = [(random.choice(lab, count, p=_other_mix(shifter)), unit * _SHIFTED_BENIGN)]
         tools = _tools(flows, np.flatnonzero(builder.examples.labels), shifter)
         count = min(_SHIFTED_ATTACK_ROWS, _MOST_COPIES * len(flows)) // len(tools)
         for members, chances, worth in tools:
@@ -144,6 +159,14 @@ class TravellingRows:
         return replace(
             fit, copies={fold: cast(TreeEnsemble, copy).reading(columns) for fold, copy in fit.copies.items()}
         )
+
+
+def _other_mix(shifter: Shifter) -> np.ndarray:
+    """The chance of each benign row of the lab. A service that is rare there may be common elsewhere."""
+    ports = np.nan_to_num(Conversations.of(shifter.lab, shifter.causes).port)
+    services = np.clip(ports, 0, _WELL_KNOWN_PORTS).astype(int)
+    odds = np.bincount(services)[services] ** -0.5
+    return odds / odds.sum()
 
 
 def _tools(flows: Flows, attacks: np.ndarray, shifter: Shifter) -> list[tuple[np.ndarray, np.ndarray, float]]:
