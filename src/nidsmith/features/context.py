@@ -31,14 +31,14 @@ class Context:
         if self.journal is not None:
             self.journal.append(events)
         values, probes = np.empty((len(CONTEXT_NAMES), len(events)), np.float32), are_probes(events)
-        scratch = np.zeros((4, 2 * RING), np.float32)
+        scratch = np.zeros((4, 2 * RING), np.float32), np.zeros(2 * RING, np.int32)
         advance(
             np.require(events, None, ["C", "W"]),
             probes,
             self._arrived,
             self._index,
             *self._tables,
-            scratch,
+            *scratch,
             values,
         )
         self._arrived += len(events)

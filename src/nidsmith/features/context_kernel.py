@@ -160,18 +160,27 @@ def _size(count: float) -> int:
 
 
 @step
+def _are_alike(size: int, other: int) -> np.bool_:
+    return np.uint16(size - other + _SAME_SIZE) <= np.uint16(2 * _SAME_SIZE)
+
+
+@step
 def _compare(channel: Struct, flow: Struct, is_probe: bool, sent: int, out: np.ndarray, row: int) -> None:
     """Put the flow in the channel's ring, and say how many of the others there are like it."""
     replied, others = _size(flow.reply_bytes), min(int(channel.seen), RING)
-    probes = same_sent = same_reply = same_port = 0
-    for k in range(others):
-        probes += channel.probes[k]
-        same_sent += (channel.probes[k] == 0) & (abs(channel.sent[k] - sent) <= _SAME_SIZE)
-        same_reply += (channel.probes[k] == 0) & (abs(channel.replied[k] - replied) <= _SAME_SIZE)
-        same_port += channel.ports[k] == flow.source_port
+    probes = same_sent = same_reply = same_port = np.int16(0)
+    port = np.uint16(flow.source_port)
+    # Over the whole ring and in 16 bits, which compiles to a few vector instructions.
+    for k in range(RING):
+        is_filled = k < others
+        is_talk = is_filled & (channel.probes[k] == 0)
+        probes = np.int16(probes + (is_filled & ~is_talk))
+        same_sent = np.int16(same_sent + (is_talk & _are_alike(channel.sent[k], sent)))
+        same_reply = np.int16(same_reply + (is_talk & _are_alike(channel.replied[k], replied)))
+        same_port = np.int16(same_port + (is_filled & (channel.ports[k] == port)))
     out[_FIRST_OF_RING, row] = (probes + is_probe) / (others + 1)
     # All probes have the same size, which says nothing.
-    comparable = np.inf if is_probe else max(others - probes, 1)
+    comparable = np.inf if is_probe else max(others - int(probes), 1)
     out[_FIRST_OF_RING + 1, row] = same_sent / comparable
     out[_FIRST_OF_RING + 2, row] = same_reply / comparable
     out[_FIRST_OF_RING + 3, row] = same_port / max(others, 1)
@@ -183,7 +192,13 @@ def _compare(channel: Struct, flow: Struct, is_probe: bool, sent: int, out: np.n
 
 @step
 def _time_gaps(
-    channel: Struct, start: float, moved: float, scratch: np.ndarray, out: np.ndarray, row: int
+    channel: Struct,
+    start: float,
+    moved: float,
+    scratch: np.ndarray,
+    bits: np.ndarray,
+    out: np.ndarray,
+    row: int,
 ) -> None:
     """Put the start among the channel's latest, and describe the gaps between them."""
     count = min(int(channel.seen), RING)
@@ -201,16 +216,21 @@ def _time_gaps(
     if gaps:
         for k in range(RING):
             scratch[k] = channel.starts[k + 1] - channel.starts[k] if k < gaps else np.inf
+        # Positive floats sort as their bits do. With its place in the lowest, no two gaps tie.
+        for k in range(RING):
+            bits[k] = np.float32(scratch[k]).view(np.int32) & -RING | k
+            bits[RING + k] = 0
         # Ranking by counting has no branch to mispredict.
+        for other in range(gaps):
+            lower = bits[other]
+            for k in range(RING):
+                bits[RING + k] += lower < bits[k]
         for k in range(gaps):
-            rank = np.int32(0)
-            for other in range(RING):
-                rank += (scratch[other] < scratch[k]) | ((scratch[other] == scratch[k]) & (other < k))
-            scratch[RING + rank] = scratch[k]
+            scratch[RING + bits[RING + k]] = scratch[k]
         mean, median = (channel.starts[gaps] - channel.starts[0]) / gaps, scratch[RING + gaps // 2]
         if gaps >= 3:
             quartiles = scratch[RING + gaps - 1 - gaps // 4] - scratch[RING + gaps // 4]
-            spread = min(quartiles / max(median, _MIN_GAP), _MAX_SPREAD)
+            spread = min(abs(quartiles) / max(median, _MIN_GAP), _MAX_SPREAD)
     out[_FIRST_OF_RING + 4, row] = mean
     out[_FIRST_OF_RING + 5, row] = median
     out[_FIRST_OF_RING + 6, row] = spread
@@ -228,6 +248,7 @@ def advance(
     sources: np.ndarray,
     services: np.ndarray,
     scratch: np.ndarray,
+    bits: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Take in events that follow `arrived` others, and write the `NAMES` of each to a column of `out`."""
@@ -257,7 +278,7 @@ def advance(
         out[21, row] = _add(channel, _ANSWERED, LONG, flow.reply_bytes > 0, fade, is_late)
         held = min(flow.seconds / _MEDIUM_SECONDS, 1)
         out[22, row] = _add(channel, _SECONDS, MEDIUM, held, fade, is_late)
-        _time_gaps(channel, time - channel.last, channel.last - before, gaps, out, row)
+        _time_gaps(channel, time - channel.last, channel.last - before, gaps, bits, out, row)
         _compare(channel, flow, is_probe, sent, out, row)
 
         source = sources[at_source]
@@ -286,7 +307,7 @@ def advance(
         out[12, row] = _share(out[10, row], _add(port, _DISTINCT, LONG, fresh[LONG], fade, is_late))
 
         service = services[at_service]
-        is_same = not new_service and abs(service.sent - sent) <= _SAME_SIZE
+        is_same = not new_service and _are_alike(service.sent, sent)
         service.sent = sent
         is_late = _set_clock(service, new_service, time, fade)
         out[23, row] = _add(service, _FLOWS, SHORT, 1, fade, is_late)
