@@ -16,9 +16,9 @@ from nidsmith.schema.schema import Schema
 from nidsmith.schema.validity import bound
 
 _BINS = 128
-_MOST_RULES, _MOST_FAILURES, _FEWEST_ROWS = 40, 4, 4
+_MOST_RULES, _MOST_FAILURES, _FEWEST_ROWS = 50, 15, 4
 # A rule is taken to hold this many more benign rows than were seen in it.
-_DOUBT = 0.3
+_DOUBT = 0.5
 # Half of the benign weight lies on blurred copies, so that a rule also pays for coming near benign rows.
 _BLUR, _BLURRED_ROWS = 0.3, 20_000
 # A rule is drawn in around its rows: past all but this share of them in each feature, by up to this factor.
@@ -27,7 +27,7 @@ _STRAYS, _SLACK = 0.03, 1.2
 # The log-odds of a rule that covers every attack and no benign row, and its share outside the drawn-in box.
 _FULL_SCORE, _LOOSE_SHARE = 40.0, 0.1
 # Each weaker attacker matters this much of the one before.
-_DISCOUNT = 0.6
+_DISCOUNT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
