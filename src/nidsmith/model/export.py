@@ -77,7 +77,10 @@ def _number(graph: _Graph, feature: Feature) -> str:
     """A category becomes its code, or NaN if the model does not know it."""
     if feature.kind != "category":
         return input_name(feature)
-    codes = {"keys_strings": feature.values, "values_floats": map(float, range(len(feature.values)))}
+    codes: dict[str, Any] = {
+        "keys_strings": feature.values,
+        "values_floats": map(float, range(len(feature.values))),
+    }
     return graph("LabelEncoder", input_name(feature), domain=_ML, default_float=np.nan, **codes)
 
 
