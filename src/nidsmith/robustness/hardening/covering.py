@@ -50,7 +50,10 @@ def covering_trees(
 ) -> tuple[list[Tree], np.ndarray]:
     """A tree for each rule, and for each attack row the first attacker that the rules withstand, or 0."""
     lower, upper = (np.concatenate([corners.frozen, side]) for side in (corners.rising, corners.falling))
-    columns, signs = np.concatenate([lower, upper]), np.repeat(np.float32([1, -1]), [len(lower), len(upper)])
+    columns, signs = (
+        np.concatenate([lower, upper]),
+        np.repeat(np.array([1, -1], "f4"), [len(lower), len(upper)]),
+    )
     steps = as_numbers(np.concatenate([corners.low[:, :, lower], -corners.high[:, :, upper]], axis=2))
     read, positions = np.unique(columns, return_inverse=True)
     blurred, masses = _blurred(as_numbers(benign[:, read]), [schema.features[k] for k in read], random)
