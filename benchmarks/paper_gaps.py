@@ -86,6 +86,12 @@ def scaling():
         print(
             type(model).__name__, f"accuracy {(called == half.labels[scored]).mean():.3f}, recalls", recalls
         )
+        if isinstance(model, KNeighborsClassifier):
+            attack = Attack.named("Probe", data.encoding, retain=True)
+            real = attack.among(data.tests[OWN_TEST])
+            for name, unit in (("original", real.rows), ("saturated", attack.saturate(real.rows))):
+                called = model.predict(np.where(scaled, unit, data.encoding.scaling.backward(unit)))
+                print(f"Detection rate on Probe, {name}: {(called == real.labels).mean():.2f}")
 
 
 def probes():
