@@ -184,5 +184,5 @@ def _as_class(flows: Flows, wanted: str | None) -> tuple[str, Flows]:
 def _gain(flows: Flows, name: str, method: Synthesizer, settings: TrainingSettings) -> tuple[Trial, ...]:
     if name == flows.benign or flows.is_class(flows.benign).sum() < _MIN_BENIGN_ROWS:
         return ()
-    selection = ModelSelection(flows, settings, folds=3, used=1)
+    selection = ModelSelection(flows, settings, folds=3, used=1, rare=[name])
     return (*selection.baselines([name]), selection.trial(Candidate(method, 4), [name]))

@@ -88,8 +88,8 @@ class CrossValidation:
         }
         return replace(self, examples=examples, made_up=made_up)
 
-    def thinned(self, hard_rows: int, easy_rows: int, attack_rows: int) -> "CrossValidation":
-        """Fitting on the benign rows most like attacks, a sample of the others, and some of each class."""
+    def thinned(self, hard_rows: int, easy_rows: int, attack_rows: Sequence[int]) -> "CrossValidation":
+        """Fitting on the benign rows most like attacks, a sample of the others, and so many of each class."""
         examples, random = self.examples, np.random.default_rng(self.seed)
         attacks = len(examples.classes) - 1
         strata, benign = examples.labels.copy(), np.flatnonzero(examples.labels == 0)
@@ -100,7 +100,7 @@ class CrossValidation:
             strata[benign[np.argpartition(-scores, hard_rows)[:hard_rows]]] = attacks + 1
         else:
             easy_rows += hard_rows
-        caps = [easy_rows, *[attack_rows] * attacks, hard_rows]
+        caps = [easy_rows, *attack_rows, hard_rows]
         kept, weights = weighted_sample(strata, caps, random.random(len(strata)), examples.weights)
         return replace(self, fit_weights=np.bincount(kept, weights, len(strata)))
 

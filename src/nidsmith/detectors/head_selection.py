@@ -8,7 +8,7 @@ from nidsmith.model.thresholds import shared_thresholds
 
 _FIRST_SHARES = (0.25, 0.5, 0.75, 0.85, 0.95, 0.98)
 # Detection that a class loses against the first head alone counts this many times what is gained.
-_LOSS_AVERSION = 20
+_LOSS_AVERSION = 60
 # The loss of one row is chance, and so is any loss in a class with fewer rows than this.
 _FEWEST_ROWS = 10
 # What a head must add to be worth its time in scoring, and the risk that it drifts.

@@ -99,13 +99,17 @@ class ModelSelection:
     to the full detector's. Scoring weights a rare class up as training does: its few rows stand for more.
     """
 
-    def __init__(self, flows: Flows, settings: TrainingSettings, folds: int, used: int) -> None:
+    def __init__(
+        self, flows: Flows, settings: TrainingSettings, folds: int, used: int, rare: Sequence[str]
+    ) -> None:
         self.flows = sample_stream([flows.observed()], settings.seed, _SCORED_BENIGN, _SCORED_ATTACKS)
         self.settings, self.classes = settings, tuple(self.flows.class_counts())
         examples = examples_from(self.flows, self.flows.schema, self.classes)
         numbers = assign_folds(self.flows, folds, settings.seed)
         whole = CrossValidation(examples, np.where(numbers < used, numbers, -1), settings.seed, final=False)
-        self.validation = whole.thinned(_FITTED_HARD, _FITTED_EASY, _FITTED_PER_CLASS)
+        # Against a thinned class, rows that were learnt from all of it would seem to help.
+        caps = [_MANY_ROWS if name in rare else _FITTED_PER_CLASS for name in self.classes[1:]]
+        self.validation = whole.thinned(_FITTED_HARD, _FITTED_EASY, caps)
         self.labels = examples.labels[whole.measured]
         self.weights = examples.balanced().weights[whole.measured]
         self.learner = learner(settings)

@@ -29,7 +29,9 @@ MIN_REAL_ROWS = FOLDS
 # With this many held-out rows of every rare class, one fold is enough.
 _AMPLE_ROWS = 200
 _GOOD_ENOUGH_F1 = 0.995
-_LEAST_GAIN = 0.005
+_LEAST_GAIN, _GAIN_FOR_A_GAN = 0.005, 0.05
+# Unless a method is named, a class with this many rows is left to them.
+_ENOUGH_ROWS = 500
 _QUICK_GAN = WganGp(steps=300)
 
 
@@ -45,9 +47,11 @@ def augment_rare_classes(builder: ModelBuilder, method: str = AUTO) -> tuple[Mod
     if method == NONE or not eligible:
         reason = f"A rare class needs {MIN_REAL_ROWS} rows to validate on." if rare else "No class is rare."
         return builder, Augmentation(rare, notes=("None were asked for." if method == NONE else reason,))
+    if method == AUTO and not (eligible := [name for name in eligible if rare[name] < _ENOUGH_ROWS]):
+        return builder, Augmentation(rare, notes=(f"Each rare class has {_ENOUGH_ROWS} real rows or more.",))
     ample = min(rare[name] for name in eligible) >= FOLDS * _AMPLE_ROWS
     with progress.task("Trying synthetic rows"):
-        selection = ModelSelection(training, builder.settings, FOLDS, 1 if ample else FOLDS)
+        selection = ModelSelection(training, builder.settings, FOLDS, 1 if ample else FOLDS, eligible)
         names = selection.weakest(eligible, below=_GOOD_ENOUGH_F1 if method == AUTO else 2.0)[:MAX_CLASSES]
         if not names:
             note = "With class weights alone, every rare class is already found."
@@ -102,7 +106,7 @@ def _candidates(method: str) -> list[Candidate]:
 def _is_worth_trying(candidate: Candidate, earlier: Sequence[Trial]) -> bool:
     """Methods come in order of cost. Where the quick ones gain nothing, slower ones seldom do."""
     if candidate.method is _QUICK_GAN:
-        return any(trial.gain.low > _LEAST_GAIN for trial in earlier)
+        return any(trial.gain.low > _GAIN_FOR_A_GAN for trial in earlier)
     return not earlier or any(trial.gain.value > _LEAST_GAIN for trial in earlier)
 
 
