@@ -70,7 +70,7 @@ WithoutFeatures = Annotated[
 WithoutHeads = Annotated[
     list[str] | None,
     Option(
-        "--without-heads", metavar="KIND", help="novelty, guard, retrained or travelling. May be repeated."
+        "--without-heads", metavar="KIND", help="novelty, guard, retrained, travelling or rare. Repeatable."
     ),
 ]
 Augment = Annotated[

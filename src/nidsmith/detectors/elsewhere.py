@@ -17,7 +17,7 @@ from nidsmith.model.scorer import attack_log_odds
 _ALARMS, _BUDGETS = 0.01, 2
 # The part of that for each role. A guard has to cover all that an attacker can reach, benign rows
 # included. A real network holds more that is new than shifts can make up.
-_PARTS = {"main": 1.0, "guard": 1.0, "travelling": 0.3, "novelty": 0.1}
+_PARTS = {"main": 1.0, "guard": 1.0, "travelling": 0.3, "novelty": 0.1, "rare": 1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class ShiftedBenign:
         allowed, floors = min(max(_ALARMS, _BUDGETS * false_alarms), 1.0), list[float]()
         for role, fit in fits:
             scores = [attack_log_odds(fit.copies[fold].predict(rows)) for fold, rows in parts.items()]
-            share = allowed * _PARTS.get(role, 1.0)
+            share = min(allowed * _PARTS.get(role, 1.0), 1.0)
             floors.append(
                 np.quantile(np.concatenate(scores), 1 - share, method="lower") if parts else -np.inf
             )

@@ -4,7 +4,7 @@ from nidsmith.detectors.cross_validation import CrossValidation
 from nidsmith.schema.schema import UNKNOWN_METER
 
 # The other heads are made to find scans, which consist of such flows.
-ABSTAINING_ROLES = ("main", "guard", "novelty")
+ABSTAINING_ROLES = ("main", "rare", "guard", "novelty")
 
 
 def unseen_instants(validation: CrossValidation) -> int | None:

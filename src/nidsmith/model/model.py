@@ -21,17 +21,18 @@ from nidsmith.table.flows import Flows
 from nidsmith.table.keys import row_keys
 
 UNKNOWN_CLASS = "Unknown"
-HeadRole = Literal["main", "travelling", "guard", "novelty", "episode"]
+HeadRole = Literal["main", "travelling", "rare", "guard", "novelty", "episode"]
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
     """One reason to alert: a scorer of attack log-odds, and the threshold that it must exceed.
 
-    The main head learns from all features, a travelling head from those that hold on other networks, a guard
-    is added by hardening, a novelty head knows benign rows only, and an episode head learnt from made-up
-    episodes. `share` is the head's part of the false-alarm budget. It never saw a row in which one of the
-    features `abstains_without` is 0 or empty, and raises no alert for such a row.
+    The main head learns from all features, a travelling head from those that hold on other networks, and a
+    rare head from the smallest classes alone. A guard is added by hardening, a novelty head knows benign rows
+    only, and an episode head learnt from made-up episodes. `share` is the head's part of the false-alarm
+    budget. It never saw a row in which one of the features `abstains_without` is 0 or empty, and raises no
+    alert for such a row.
     """
 
     name: str

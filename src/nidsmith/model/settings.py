@@ -36,7 +36,7 @@ CLASSIFIERS = {
 OWN = "own "
 # Beyond these, a detector is fitted on a weighted sample. An SVM's cost grows with the square of its rows.
 MAX_ROWS = {"knn": 200_000, "svm": 64_000, "mlp": 250_000}
-HEAD_KINDS = ("novelty", "guard", "retrained", "travelling")
+HEAD_KINDS = ("novelty", "guard", "retrained", "travelling", "rare")
 DEFAULT_FALSE_ALARMS = 0.001
 SHIFT_CHOICES = ("declared", "transport", "both", "none")
 

@@ -17,6 +17,7 @@ from nidsmith.evaluation.augmentation import (
     rare_classes,
 )
 from nidsmith.phrases import listing
+from nidsmith.pipeline.rare_head import TINY_ROWS
 from nidsmith.synthesis.generators.gans import WganGp
 from nidsmith.synthesis.registry import AUTO, DEFAULT_METHOD, NONE, synthesizer
 from nidsmith.table.flows import Flows
@@ -57,6 +58,9 @@ def augment_rare_classes(builder: ModelBuilder, method: str = AUTO) -> tuple[Mod
             note = "With class weights alone, every rare class is already found."
             return builder, Augmentation(rare, notes=(note,))
         candidates, baselines, notes = _candidates(method), selection.baselines(names), []
+        if method == AUTO and any(rare[name] in TINY_ROWS for name in names):
+            # So few rows cannot show a gain, though there mostly is one. They can show harm.
+            method, candidates = DEFAULT_METHOD, _candidates(DEFAULT_METHOD)[-1:]
         tried: dict[Candidate, Trial] = {}
         for candidate in candidates:
             if method == AUTO and not _is_worth_trying(candidate, [*tried.values()]):

@@ -17,6 +17,7 @@ from nidsmith.detectors.elsewhere import ShiftedBenign
 from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.detectors.training import HeadPlan, ModelBuilder
 from nidsmith.model.trees import TreeEnsemble
+from nidsmith.pipeline.rare_head import with_rare_head
 from nidsmith.synthesis.shifts.conversations import Conversations
 from nidsmith.synthesis.shifts.shifting import Shifter, can_shift
 from nidsmith.table.flows import Flows
@@ -51,7 +52,7 @@ TRAVELLING = HeadPlan("travelling", "travelling", _fit, merit=0.1)
 def with_detectors(
     builder: ModelBuilder, once: Callable[[Callable[[], Any]], Any] = operator.call
 ) -> ModelBuilder:
-    """With the main head and the namer and, where the meter is known, the travelling head.
+    """With the main head and the namer, the travelling head where the meter is known, and any rare head.
 
     One who names another detector gets that one alone, unless they bring a network too. The travelling
     head depends on real rows alone, so `once` may give it from an earlier builder of the same rows and folds.
@@ -61,7 +62,7 @@ def with_detectors(
         settings.detector == "boost" or has_network
     )
     if not (is_wanted and builder.examples.labels.any() and can_shift(builder.flows.schema)):
-        return builder.with_detector()
+        return with_rare_head(builder.with_detector())
     rows, fit = once(lambda: ((made := TravellingRows.of(builder)), made.fit()))
     shifted = examples_from(rows.shifted, builder.examples.schema, builder.examples.classes)
     benign, attacks = shifted.labels == 0, np.flatnonzero(shifted.labels)
@@ -75,7 +76,7 @@ def with_detectors(
         f"and {benign.sum():,} benign rows from the shift {settings.shift!r}."
     )
     builder = replace(builder, heads=builder.heads | {TRAVELLING: fit})
-    return _without_strays(builder, rows.shifter).with_step(step)
+    return with_rare_head(_without_strays(builder, rows.shifter).with_step(step))
 
 
 def _without_strays(builder: ModelBuilder, shifter: Shifter) -> ModelBuilder:
