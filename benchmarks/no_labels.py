@@ -14,7 +14,7 @@ from sklearn.ensemble import IsolationForest
 
 import nidsmith
 from benchmarks.harness import DATA, scratch
-from nidsmith.detectors.boost import boost_trees
+from nidsmith.detectors.learners.boost import boost_trees
 from nidsmith.detectors.training import fit_model
 from nidsmith.features.connection import TCP, VIEW, connection_view
 from nidsmith.features.derived import TRAFFIC, with_features

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from benchmarks.harness import DATA
-from nidsmith.detectors import forest
+from nidsmith.detectors.learners import forest
 from nidsmith.papers.augmentation import preparation as cic
 from nidsmith.papers.augmentation.closeness import compare
 from nidsmith.papers.augmentation.trial import Division, as_published

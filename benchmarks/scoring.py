@@ -13,10 +13,10 @@ from llvmlite.binding import get_host_cpu_features
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.harness import CIC_SUBSET, Comparison, Timing, peer_script, scratch, timed_call, timed_process
-from nidsmith.detectors.boost import PARAMETERS, ROUNDS
+from nidsmith.detectors.learners.boost import PARAMETERS, ROUNDS
 from nidsmith.io.load import read_flows
-from nidsmith.model.tree_import import from_lightgbm, from_scikit_learn
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
+from nidsmith.model.trees.importing import from_lightgbm, from_scikit_learn
 
 SIZES = (100, 1000, 10_000, 100_000, 1_000_000)
 AVX2_ONLY = ("NUMBA_CPU_NAME=znver2", "NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+bmi2")

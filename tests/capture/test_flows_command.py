@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import nidsmith
 from nidsmith.capture.profiles import PROFILES
 from nidsmith.commands.demo import write_capture
-from nidsmith.io.capture_bytes import is_capture
+from nidsmith.io.captures.unpacking import is_capture
 from nidsmith.io.load import read_flows
 from nidsmith.schema.builtin import builtin_schema
 from nidsmith.schema.validity import violations

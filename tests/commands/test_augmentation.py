@@ -87,3 +87,13 @@ def test_a_diverged_gan_writes_nothing(tmp_path, monkeypatch):
     with pytest.raises(TrainingError, match="diverged"):
         nidsmith.train(toy_table(), tmp_path / "model.nids", augment="wgan")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_tiny_class_gets_a_head_that_reads_no_other_attack():
+    sizes = {"benign": 1500, "flood": 300, "scan": 20}
+    model = nidsmith.train(toy_table(sizes=sizes), augment="trees", false_alarms=0.01).model
+    (rare,) = (head for head in model.heads if head.role == "rare")
+    fresh = toy_flows(1, {"benign": 2000, "flood": 100, "scan": 100})
+    alerts = rare.log_odds(model.encode(fresh)) > rare.threshold
+    assert alerts[fresh.is_class("scan")].mean() > 0.9 > 0.2 > alerts[fresh.is_class("flood")].mean()
+    assert nidsmith.evaluate(model, fresh).scores.metrics.false_alarm_rate.value < 0.02

@@ -16,7 +16,7 @@ from xgboost import XGBClassifier
 
 import nidsmith
 from nidsmith.model.settings import TrainingSettings
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 
 SIZES = {"benign": 300, "flood": 50, "scan": 30}
 TABLE = toy_table(sizes=SIZES)

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from nidsmith.detectors import knn, mlp, svm
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners import knn, mlp, svm
 from nidsmith.errors import ModelFileError
 from nidsmith.model.scaled.scorer import Inputs
 from nidsmith.schema.feature import Feature

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from nidsmith.detectors import forest, tree
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners import forest, tree
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema
 

@@ -14,7 +14,7 @@ from tables import toy_table
 import nidsmith
 from nidsmith.features.memory import Memory
 from nidsmith.model.episode_part import EpisodeNamer, EpisodePart
-from nidsmith.model.tree_import import Tree, assemble
+from nidsmith.model.trees.importing import Tree, assemble
 from nidsmith.schema.schema import Schema
 
 SAVED = {path.stem: path for path in SAVED_MODELS if path.parent.name == "format-1"}

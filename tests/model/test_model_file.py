@@ -28,6 +28,14 @@ def test_models_saved_by_earlier_releases_score_as_they_did(path):
     assert nidsmith.evaluate(path, path.with_name("rows.csv")).scores.overlap.rows == expected["fitted"].sum()
 
 
+def test_a_saved_model_without_labels_scores_as_it_did():
+    folder = BOOST.parents[1] / "format-2" / "episodes"
+    expected = json.loads((folder / "scores.json").read_text())
+    found = nidsmith.detect(folder / "model.nids", folder / "conn.log", all_rows=True).table
+    assert found["class"].to_list() == expected["class"] and found["alert"].sum() > 20
+    assert found["score"].to_list() == pytest.approx(expected["score"], abs=1e-4)
+
+
 def test_mutated_files_are_refused_or_harmless(tmp_path):
     outcomes = try_mutations(600, tmp_path)
     assert outcomes["forged", "refused"] > 200

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables import toy_flows
 
-from nidsmith.detectors import boost, training
+from nidsmith.detectors import training
+from nidsmith.detectors.learners import boost
 from nidsmith.detectors.training import NOVELTY, HeadPlan, ModelBuilder, fit_model
 from nidsmith.evaluation.scorecard import score_flows
 from nidsmith.model.settings import TrainingSettings

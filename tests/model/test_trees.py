@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 from tables import toy_flows, toy_table
 
 import nidsmith
-from nidsmith.model.tree_import import from_lightgbm, from_scikit_learn
+from nidsmith.model.trees.importing import from_lightgbm, from_scikit_learn
 
 
 def training_rows():

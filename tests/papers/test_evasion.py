@@ -12,8 +12,8 @@ import nidsmith
 from nidsmith.papers.evasion.attack import Attack
 from nidsmith.papers.evasion.preparation import prepare
 from nidsmith.papers.finding import read_nsl_kdd
-from nidsmith.report.charts import to_svg
 from nidsmith.report.document import Bars
+from nidsmith.report.rendering.charts import to_svg
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from tables import toy_flows
 from nidsmith.detectors.training import fit_model
 from nidsmith.model.model import Head
 from nidsmith.model.settings import TrainingSettings
-from nidsmith.model.tree_import import Tree, assemble
+from nidsmith.model.trees.importing import Tree, assemble
 from nidsmith.robustness.perturbations import PerturbationSet
 from nidsmith.robustness.proof.boxes import Boxes
 from nidsmith.robustness.proof.interval_arithmetic import ON_RANGES, Range

@@ -14,6 +14,7 @@ from nidsmith.model.file import FORMAT_VERSION
 from nidsmith.model.settings import DETECTORS
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
+from networks import attacks, logged, office, write_log
 from tables import toy_table
 
 folder = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
@@ -33,3 +34,11 @@ for name, model in models.items():
     (folder / f"{name}.json").write_text(
         json.dumps(scores.with_columns(fitted=fitted).to_dict(as_series=False))
     )
+
+# A model without labels also rests on the context and on its hashes of addresses staying as they are.
+(folder := folder / "episodes").mkdir()
+log = write_log(folder / "conn.log", office(0, hours=3))
+nidsmith.train(log, folder / "model.nids")
+write_log(log, logged(office(1, 20_000, hours=1)[:80], *(rows[:25] for rows in attacks(20_000).values())))
+scores = nidsmith.detect(folder / "model.nids", log, all_rows=True).table.select("class", "score")
+(folder / "scores.json").write_text(json.dumps(scores.to_dict(as_series=False)))

@@ -56,10 +56,10 @@ def demo(out: PathLike = DEFAULT_FOLDER, *, seed: int = 0) -> Demo:
     samples = Path(out, "simulated")
     if Path(out, MODEL_FILE).exists() and not samples.is_dir():
         raise InputError(f"{out} holds a model that the demo did not make. Choose another folder with --out.")
-    result = run(write_sample(samples, seed).flows, out, seed=seed)
+    result = run(write_sample(samples, seed).flows, out, seed=seed, report=False)
     write_capture(samples / "later.pcap", seed + 1, _LATER_SIZE)
     detection = detect(result.model, samples / "later.pcap", samples / "alerts.jsonl")
-    steps = ("Run it on your own labelled flows: 'nidsmith run flows.csv --out results'.",)
+    steps = ("Run it on your own traffic, with or without labels: 'nidsmith run conn.log --out results'.",)
     shown = Demo(**vars(replace(result, next_steps=steps)), detection=detection)
     shown.write_report(out)
     return shown

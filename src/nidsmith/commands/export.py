@@ -10,7 +10,7 @@ from nidsmith.features.memory import MEMORY_NAMES
 from nidsmith.files import PathLike, refuse_overwrite, write_bytes
 from nidsmith.model.file import load_model
 from nidsmith.model.model import Model
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.report.document import Document, Section, Table
 from nidsmith.report.result import Result, notes_section
 from nidsmith.schema.feature import Feature

@@ -13,7 +13,7 @@ from nidsmith.capture.account import Account
 from nidsmith.capture.profiles import profile_named
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike, refuse_overwrite
-from nidsmith.io.captures import captures_in, meter_files
+from nidsmith.io.captures.metering import captures_in, meter_files
 from nidsmith.io.load import as_items
 from nidsmith.io.restore import to_input_frame
 from nidsmith.io.spread import for_each_file, one_ahead

@@ -79,6 +79,7 @@ def run(
     without_heads: Sequence[str] | None = None,
     context: bool = True,
     ignore: PathLike | Mapping[str, Any] | None = None,
+    report: bool = True,
     **reading: Unpack[ReadKeywords],
 ) -> Run:
     """From flows to a hardened detector. Writes model.nids, report.html and report.json in `out`.
@@ -86,7 +87,8 @@ def run(
     A fifth of `data` is held out first, unless `test` gives the test rows. Every choice is made on the
     training rows. `benign_share` only states the traffic for which precision is reported. The options are
     `train`'s, and `without_heads` names kinds of head to leave out. Traffic without labels is learnt
-    from as in `train`. With a `network`, false alarms are measured on a fifth of its rows.
+    from as in `train`. With a `network`, false alarms are measured on a fifth of its rows. Without
+    `report`, only the model is written.
     """
     settings = TrainingSettings(
         detector,
@@ -174,7 +176,8 @@ def run(
             episodes=episodes,
             transfer=describe_transfer(builder, quiet, parts.test),
         )
-        result.write_report(out)
+        if report:
+            result.write_report(out)
     return result
 
 

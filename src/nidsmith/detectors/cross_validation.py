@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from nidsmith import progress
-from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import Examples, examples_from
+from nidsmith.detectors.learners.boost import boost_trees
 from nidsmith.detectors.registry import Fit
 from nidsmith.executors import open_executor
 from nidsmith.model.scorer import Scorer

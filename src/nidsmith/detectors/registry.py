@@ -27,13 +27,13 @@ class Learner:
 def learner(settings: TrainingSettings) -> Learner:
     name = settings.detector
     if name in DETECTORS:
-        module = import_module(f"nidsmith.detectors.{name}")
+        module = import_module(f"nidsmith.detectors.learners.{name}")
         fit = partial(module.fit, **settings.detector_settings)
         return Learner(
             partial(_blaming, name, fit) if settings.detector_settings else fit,
             getattr(module, "fit_namer", None),
         )
-    from nidsmith.detectors import own
+    from nidsmith.detectors.learners import own
 
     classifier = _made_anew(settings) if settings.classifier is None else settings.classifier
     fit, namer = (partial(_blaming, name, partial(each, classifier)) for each in (own.fit, own.fit_namer))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nidsmith.detectors import novelty
 from nidsmith.detectors.cross_validation import CrossFit, CrossValidation, Maker
 from nidsmith.detectors.elsewhere import ShiftedBenign
 from nidsmith.detectors.examples import Examples, examples_from
 from nidsmith.detectors.head_selection import HeadSelection
+from nidsmith.detectors.learners import novelty
 from nidsmith.detectors.registry import Fit, learner
 from nidsmith.detectors.unseen import ABSTAINING_ROLES, unseen_instants
 from nidsmith.executors import open_executor

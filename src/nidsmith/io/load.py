@@ -14,7 +14,7 @@ from nidsmith.capture.magic import HEAD_BYTES, starts_capture, unpacked_start
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike
 from nidsmith.io.arrivals import READ_BYTES, as_stream, from_pipe
-from nidsmith.io.captures import read_capture_files, read_capture_stream
+from nidsmith.io.captures.metering import read_capture_files, read_capture_stream
 from nidsmith.io.chunk import Chunk, ReadingNotes
 from nidsmith.io.columns.convert import Converter, conformed
 from nidsmith.io.columns.describe import Description, days_lead_in, describe, describe_for_model

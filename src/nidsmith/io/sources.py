@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, Literal, cast
 import polars as pl
 
 from nidsmith.errors import InputError
-from nidsmith.io.capture_bytes import is_capture
+from nidsmith.io.captures.unpacking import is_capture
 from nidsmith.io.chunk import InputTable
 from nidsmith.io.datasets import DATASETS, fetch
 from nidsmith.io.frames import FrameTable, from_pandas

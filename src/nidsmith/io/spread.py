@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from nidsmith.errors import InputError
 from nidsmith.executors import open_executor
-from nidsmith.io.capture_bytes import is_capture
-from nidsmith.io.rotation import last_time, rotations
+from nidsmith.io.captures.rotation import last_time, rotations
+from nidsmith.io.captures.unpacking import is_capture
 from nidsmith.io.streams import is_path, is_stream
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from nidsmith.features.memory import EXCESSES, Memory
 from nidsmith.model.container import Arrays
 from nidsmith.model.scorer import Scorer, require
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 
 # The least log-odds for an alert, at the default budget. It falls by 1 for a budget ten times as large.
 _FLOOR = 1.0

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from nidsmith.model.model import Head, Model
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 
 _IMPORTANCE_ROWS_PER_CLASS = 100
 

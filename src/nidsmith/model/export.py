@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from nidsmith.model.episode_part import EpisodeNamer
 from nidsmith.model.model import Model
 from nidsmith.model.scorer import Scorer, attack_log_odds
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.schema.feature import Feature
 
 _ML = "ai.onnx.ml"

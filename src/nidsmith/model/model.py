@@ -13,8 +13,8 @@ from nidsmith.model.baseline import Baseline
 from nidsmith.model.episode_part import EpisodePart
 from nidsmith.model.provenance import Provenance
 from nidsmith.model.scorer import Scorer, attack_log_odds
-from nidsmith.model.trees import TreeEnsemble
-from nidsmith.model.veto import VETO, benign_unless_positive
+from nidsmith.model.trees.ensemble import TreeEnsemble
+from nidsmith.model.trees.veto import VETO, benign_unless_positive
 from nidsmith.schema.schema import Schema
 from nidsmith.schema.threat import ThreatModel
 from nidsmith.table.flows import Flows
@@ -48,7 +48,7 @@ class Head:
         return replace(self, scorer=scorer, abstains_without=(*self.abstains_without, feature))
 
     def abstains(self, rows: np.ndarray) -> np.ndarray:
-        return ~(rows[:, list(self.abstains_without)] > 0).all(axis=1)
+        return np.logical_not(np.all(rows[:, list(self.abstains_without)] > 0, axis=1))
 
     def outputs(self, rows: np.ndarray, alerts_only: bool = False) -> np.ndarray:
         if alerts_only and isinstance(self.scorer, TreeEnsemble):

@@ -12,7 +12,7 @@ from nidsmith.errors import ModelFileError
 
 # Imported on demand, so that a model loads only the code that it needs.
 SCORERS = {
-    "trees": "model.trees.TreeEnsemble",
+    "trees": "model.trees.ensemble.TreeEnsemble",
     "knn": "model.scaled.neighbours.Neighbours",
     "svm": "model.scaled.kernel.KernelMachine",
     "svc": "model.scaled.kernel.PairwiseKernelMachine",

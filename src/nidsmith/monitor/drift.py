@@ -69,7 +69,8 @@ class DriftMonitor:
                 return ()
             rows, alert, harmless = map(np.concatenate, zip(*self._waiting, strict=True))
         self._waiting, self._waiting_rows = [], 0
-        count, notes = len(rows) // WINDOW_ROWS, ()
+        count = len(rows) // WINDOW_ROWS
+        notes: tuple[str, ...] = ()
         clock = () if times is None else times.dt.epoch("us").drop_nulls().to_numpy()
         for back in (back for back in _WINDOWS_BACK if back <= count):
             part = slice(len(rows) * (count - back) // count, len(rows) * (count - back + 1) // count)
@@ -96,7 +97,7 @@ class DriftMonitor:
             int(index): power
             for index in np.flatnonzero(unfamiliar > _LEAST_UNFAMILIAR)
             if not features[index].is_nominal
-            and abs(power := baseline.scale(index, rows[:, index])) > _LEAST_POWER
+            and abs(power := baseline.scale(int(index), rows[:, index])) > _LEAST_POWER
         }
         # On another network, everything is different.
         if (

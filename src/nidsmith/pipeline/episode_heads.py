@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from nidsmith import progress
-from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners.boost import boost_trees
 from nidsmith.detectors.training import HeadPlan, ModelBuilder
 from nidsmith.executors import open_executor
 from nidsmith.features.derived import TRAFFIC
 from nidsmith.features.memory import Memory
 from nidsmith.model.episode_part import EpisodeNamer, EpisodePart, least_threshold
 from nidsmith.model.settings import DEFAULT_FALSE_ALARMS
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.robustness.episodes import Alerts, got_through
 from nidsmith.schema.schema import Schema
 from nidsmith.synthesis.episodes.kinds import Kind, head_features, known_kinds

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from nidsmith.detectors import boost
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners import boost
 from nidsmith.detectors.training import HeadPlan, ModelBuilder
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 
 RARE = "rare"
 # With fewer rows nothing can be validated, and with more the main head does as well.

@@ -8,8 +8,8 @@ import polars as pl
 from nidsmith.features.events import events_of
 from nidsmith.features.memory import CHANNEL
 from nidsmith.model.model import Model
-from nidsmith.model.trees import TreeEnsemble
-from nidsmith.model.veto import benign_above
+from nidsmith.model.trees.ensemble import TreeEnsemble
+from nidsmith.model.trees.veto import benign_above
 from nidsmith.monitor.allowlist import Allowlist
 from nidsmith.pipeline.screening import Traffic, with_familiarity
 from nidsmith.table.flows import Flows, concat

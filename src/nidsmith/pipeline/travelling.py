@@ -11,12 +11,12 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.cross_validation import CrossFit, CrossValidation
 from nidsmith.detectors.elsewhere import ShiftedBenign
 from nidsmith.detectors.examples import Examples, examples_from
+from nidsmith.detectors.learners.boost import boost_trees
 from nidsmith.detectors.training import HeadPlan, ModelBuilder
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.pipeline.rare_head import with_rare_head
 from nidsmith.synthesis.shifts.conversations import Conversations
 from nidsmith.synthesis.shifts.shifting import Shifter, can_shift

@@ -55,7 +55,7 @@ class Result(ABC):
 
     def write_report(self, folder: PathLike) -> Path:
         """Write report.html and report.json into `folder`, and return the first one's path."""
-        from nidsmith.report.html import to_html
+        from nidsmith.report.rendering.html import to_html
 
         page, data = (Path(folder) / name for name in REPORT_FILES)
         html = to_html(self.document())
@@ -64,7 +64,7 @@ class Result(ABC):
         return page
 
     def __rich__(self) -> Any:
-        from nidsmith.report.terminal import to_terminal
+        from nidsmith.report.rendering.terminal import to_terminal
 
         return to_terminal(self.summary())
 
@@ -80,6 +80,6 @@ class Result(ABC):
         return Result.__repr__(self)
 
     def _repr_html_(self) -> str:
-        from nidsmith.report.html import to_html_fragment
+        from nidsmith.report.rendering.html import to_html_fragment
 
         return to_html_fragment(self.document())

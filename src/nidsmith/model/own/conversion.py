@@ -11,8 +11,8 @@ from nidsmith.model.model import Model
 from nidsmith.model.own.families import UnconvertibleError, constant, family_of
 from nidsmith.model.scaled.scorer import softmax
 from nidsmith.model.scorer import Scorer
-from nidsmith.model.tree_import import Tree, assemble
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
+from nidsmith.model.trees.importing import Tree, assemble
 
 NO_TREES = "it is no tree ensemble of scikit-learn, LightGBM or XGBoost"
 # Some libraries compare in float64, so a value within a float32 step of a threshold may take the other side.

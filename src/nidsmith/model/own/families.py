@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nidsmith.model.tree_import import Tree, assemble, lightgbm_trees, scikit_learn_tree
+from nidsmith.model.trees.importing import Tree, assemble, lightgbm_trees, scikit_learn_tree
 
 
 class UnconvertibleError(Exception):

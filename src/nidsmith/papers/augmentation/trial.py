@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nidsmith.detectors import forest, tree
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners import forest, tree
 from nidsmith.model.scorer import Scorer
 from nidsmith.papers.augmentation.closeness import Closeness, compare
 from nidsmith.papers.augmentation.preparation import (

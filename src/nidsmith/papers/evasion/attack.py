@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nidsmith.detectors.examples import Examples
-from nidsmith.detectors.mlp import HIDDEN
+from nidsmith.detectors.learners.mlp import HIDDEN
 from nidsmith.model.scorer import Scorer
 from nidsmith.papers.evasion.preparation import CLASSES, Encoding
 from nidsmith.papers.evasion.settings import ATTACKS, LEARNING_RATES, EvasionSettings

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from nidsmith.detectors import forest, knn, mlp, svm, tree
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners import forest, knn, mlp, svm, tree
 from nidsmith.model.scorer import Scorer
 from nidsmith.papers.evasion.settings import EvasionSettings
 

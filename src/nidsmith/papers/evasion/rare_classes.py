@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nidsmith.detectors import forest
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners import forest
 from nidsmith.model.scorer import attack_log_odds
 from nidsmith.model.thresholds import shared_thresholds
 from nidsmith.papers.evasion.attack import Attack

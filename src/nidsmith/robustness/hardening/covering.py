@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nidsmith.model.tree_import import Tree
+from nidsmith.model.trees.importing import Tree
 from nidsmith.robustness.hardening.corners import Corners, as_numbers
 from nidsmith.schema.feature import Feature
 from nidsmith.schema.schema import Schema

@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import Examples
-from nidsmith.model.tree_import import assemble
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.detectors.learners.boost import boost_trees
+from nidsmith.model.trees.ensemble import TreeEnsemble
+from nidsmith.model.trees.importing import assemble
 from nidsmith.robustness.hardening.corners import Corners
 from nidsmith.robustness.hardening.covering import covering_trees
 from nidsmith.schema.threat import ThreatModel

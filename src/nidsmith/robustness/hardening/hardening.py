@@ -13,7 +13,7 @@ from nidsmith.detectors.training import HeadPlan, ModelBuilder
 from nidsmith.errors import InputError
 from nidsmith.model.model import Model
 from nidsmith.model.scorer import Scorer
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.robustness.hardening.corners import allowed_for, narrowing
 from nidsmith.robustness.hardening.guards import fit_guard, guarded_groups
 from nidsmith.robustness.hardening.retraining import AdversarialTraining

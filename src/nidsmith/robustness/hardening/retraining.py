@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners.boost import boost_trees
 from nidsmith.detectors.training import HeadPlan
 from nidsmith.model.calibration import set_thresholds
 from nidsmith.model.model import Head, Model

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nidsmith.model.model import Model
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.robustness.proof.boxes import Boxes
 from nidsmith.robustness.proof.tree_bounds import least_log_odds
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from nidsmith.model.scorer import attack_log_odds
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.robustness.proof.boxes import Boxes
 
 

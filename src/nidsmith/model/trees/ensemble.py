@@ -9,8 +9,8 @@ import numpy as np
 
 from nidsmith.executors import core_count
 from nidsmith.model.scorer import Scorer, require, require_array
-from nidsmith.model.tree_kernels import add_contributions, add_leaves
-from nidsmith.model.tree_sweep import Sweep, plan_sweep
+from nidsmith.model.trees.kernels import add_contributions, add_leaves
+from nidsmith.model.trees.sweep import Sweep, plan_sweep
 
 MAX_OUTPUTS = 1000
 _ROWS_PER_THREAD = 4096

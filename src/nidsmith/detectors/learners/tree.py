@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nidsmith.detectors.baselines import finite
 from nidsmith.detectors.examples import Examples
-from nidsmith.model.tree_import import from_scikit_learn
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.detectors.learners.baselines import finite
+from nidsmith.model.trees.ensemble import TreeEnsemble
+from nidsmith.model.trees.importing import from_scikit_learn
 
 
 def fit(examples: Examples, seed: int, **settings: Any) -> TreeEnsemble:

@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from nidsmith.choices import seeded_copy
-from nidsmith.detectors.baselines import ABSENT, finite
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners.baselines import ABSENT, finite
 from nidsmith.model.own.conversion import NO_TREES, ClassTrees, InMemory
 from nidsmith.model.own.families import UnconvertibleError, constant, family_of
 from nidsmith.model.scaled.scorer import Inputs, softmax
 from nidsmith.model.scorer import Scorer
-from nidsmith.model.tree_import import assemble
+from nidsmith.model.trees.importing import assemble
 
 _CHECKED_ROWS = 1000
 _TINY = 1e-30

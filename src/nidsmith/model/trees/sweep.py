@@ -54,9 +54,8 @@ def plan_sweep(
     tests = [ranking[cut_of], rank[cut_of] - 128, nodes - bounds[tree], left[nodes] - bounds[tree]]
     test_bounds, tests = _padded(tree, len(is_deep), TESTS_AT_ONCE, tests, [0, 0, 255, 0])
     # Ranks are signed, since AVX2 compares no unsigned bytes.
-    tests = [
-        part.astype(kind) for part, kind in zip(tests, (np.uint32, np.int8, np.uint8, np.uint8), strict=True)
-    ]
+    types = np.uint32, np.int8, np.uint8, np.uint8
+    tested, above, here, child = (part.astype(kind) for part, kind in zip(tests, types, strict=True))
     return Sweep(
         np.flatnonzero(is_read),
         slot,
@@ -65,7 +64,10 @@ def plan_sweep(
         cut_bounds,
         cuts,
         test_bounds,
-        *tests,
+        tested,
+        above,
+        here,
+        child,
         is_deep,
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nidsmith.errors import InputError
-from nidsmith.io.capture_bytes import is_capture
+from nidsmith.io.captures.unpacking import is_capture
 from nidsmith.io.streams import opened
 from nidsmith.io.text.unpack import unpacked
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nidsmith.detectors.baselines import scaled_sample
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners.baselines import scaled_sample
 from nidsmith.model.scaled.neighbours import Neighbours
 from nidsmith.model.settings import MAX_ROWS
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nidsmith.detectors import tree
-from nidsmith.detectors.baselines import ABSENT, scaled_sample
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners import tree
+from nidsmith.detectors.learners.baselines import ABSENT, scaled_sample
 from nidsmith.model.scaled.kernel import PairwiseKernelMachine
 from nidsmith.model.scorer import Scorer
 from nidsmith.model.settings import MAX_ROWS

@@ -6,8 +6,8 @@ import numpy as np
 
 from nidsmith.detectors.examples import Examples
 from nidsmith.errors import TrainingError
-from nidsmith.model.tree_import import from_lightgbm
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
+from nidsmith.model.trees.importing import from_lightgbm
 
 ROUNDS = 150
 _MIN_FEATURES = 8

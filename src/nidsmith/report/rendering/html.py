@@ -6,8 +6,8 @@ from pathlib import Path
 
 import jinja2
 
-from nidsmith.report.charts import to_svg
 from nidsmith.report.document import Chart, Document
+from nidsmith.report.rendering.charts import to_svg
 from nidsmith.report.wording import cell_text, printable
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from nidsmith.detectors.baselines import finite
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners.baselines import finite
 from nidsmith.executors import core_count
-from nidsmith.model.tree_import import from_scikit_learn
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
+from nidsmith.model.trees.importing import from_scikit_learn
 
 
 def fit(examples: Examples, seed: int, **settings: Any) -> TreeEnsemble:

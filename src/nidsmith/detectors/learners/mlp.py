@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nidsmith.detectors.baselines import ABSENT, scaled_sample
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners.baselines import ABSENT, scaled_sample
 from nidsmith.model.scaled.perceptron import Perceptron
 from nidsmith.model.settings import MAX_ROWS
 

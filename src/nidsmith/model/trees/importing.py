@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 
 # LightGBM reads values up to this size as zero, and puts the thresholds around zero exactly there.
 _LIGHTGBM_ZERO = float(np.float32(1e-35))

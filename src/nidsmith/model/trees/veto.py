@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 
 # In log-odds, or as the probability of the benign class: far beyond what the other trees add up to.
 VETO = 1e4

@@ -1,9 +1,11 @@
 """The compiled loops that run a TreeEnsemble. They trust its indices, which loading has checked."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-from nidsmith.model.tree_sweep import CUTS_AT_ONCE, TESTS_AT_ONCE, Sweep
+from nidsmith.model.trees.sweep import CUTS_AT_ONCE, TESTS_AT_ONCE, Sweep
 
 # Rows that go through all trees together; their columns stay in the processor's cache.
 BLOCK = 512
@@ -14,7 +16,8 @@ _FEWEST_SWEPT_ROWS = 6
 _TREES_BETWEEN_EXITS = 8
 
 # Reference counts would cost more than these short loops do.
-_step = njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_step = njit(forceinline=True, **_OPTIONS)
 
 
 @njit(cache=True, nogil=True)

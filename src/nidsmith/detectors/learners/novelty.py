@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nidsmith.detectors.boost import boost_trees
 from nidsmith.detectors.examples import Examples
+from nidsmith.detectors.learners.boost import boost_trees
 from nidsmith.features.derived import TRAFFIC
-from nidsmith.model.trees import TreeEnsemble
+from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.schema.causes import set_aside
 
 _MAX_ROWS = 30_000

@@ -10,11 +10,11 @@ from nidsmith.capture.account import Account
 from nidsmith.capture.profiles import PROFILES, Profile, profile_named
 from nidsmith.errors import InputError
 from nidsmith.io.arrivals import from_pipe
-from nidsmith.io.capture_bytes import chunks_of, is_capture, unpacked_chunks
+from nidsmith.io.captures.rotation import rotations
+from nidsmith.io.captures.unpacking import chunks_of, is_capture, unpacked_chunks
 from nidsmith.io.columns.catalog import formats_of
 from nidsmith.io.columns.cic_layout import cic_layout
 from nidsmith.io.options import ReadOptions
-from nidsmith.io.rotation import rotations
 from nidsmith.io.streams import is_pipe, name_of, opened
 from nidsmith.phrases import listing
 from nidsmith.schema.schema import Schema

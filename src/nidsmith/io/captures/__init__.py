@@ -1,0 +1,1 @@
+"""Capture files and pipes, through the meter."""

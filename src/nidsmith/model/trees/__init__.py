@@ -1,0 +1,1 @@
+"""Tree ensembles as arrays, and the compiled loops that run them."""

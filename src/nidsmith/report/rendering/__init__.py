@@ -1,0 +1,1 @@
+"""A Document as terminal text or as HTML."""
