@@ -1,4 +1,4 @@
-# Every target sets up what it needs, in .venv. Only Python 3.11 or later is assumed.
+# Every target sets up what it needs, in .venv. Only Python 3.14 or later is assumed.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
@@ -24,7 +24,7 @@ bench: $(INSTALLED) peers
 peers: .peers/installed
 
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.14 --extra dev --no-header --no-annotate \
 		pyproject.toml --output-file requirements.lock
 
 clean:

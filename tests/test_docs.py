@@ -28,6 +28,8 @@ def sample(tmp_path_factory):
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda p: p.stem)
 def test_examples_run(page, sample, tmp_path, monkeypatch):
+    if "import onnxruntime" in page.read_text():
+        pytest.importorskip("onnxruntime", reason="ONNX Runtime has no build for this Python")
     shutil.copytree(sample, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

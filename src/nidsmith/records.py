@@ -8,12 +8,11 @@ import tomllib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from nidsmith.errors import InputError
 from nidsmith.files import PathLike
 
-T = TypeVar("T")
 MAX_SETTINGS_BYTES = 16 << 20
 # Field metadata for bulky members of a result, such as rows or a model, which JSON leaves out.
 NOT_IN_JSON = {"json": False}
@@ -42,7 +41,7 @@ def read_settings(path: PathLike) -> dict[str, Any]:
     return content
 
 
-def parse(kind: type[T], content: object, source: object) -> T:
+def parse[T](kind: type[T], content: object, source: object) -> T:
     """Build `kind` from plain data; `source` names the file in errors."""
     from pydantic import ValidationError
 

@@ -6,10 +6,10 @@ import io
 import lzma
 import os
 import threading
+from compression import zstd
 
 import polars as pl
 import pytest
-import zstandard
 from capture.frames import ACK, EPOCH, FIN, RST, SYN, Packet, framed, metered, pcap
 from capture.test_meter import SECOND, unruly_traffic
 from polars.testing import assert_frame_equal
@@ -23,7 +23,7 @@ from nidsmith.schema.builtin import builtin_schema
 from nidsmith.table.flows import concat
 from nidsmith.table.layout import Layout
 
-PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstandard.compress}
+PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd.compress}
 CLIENT = Packet()
 SERVER = CLIENT.reply()
 OPENING = [

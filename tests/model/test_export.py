@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
-import onnxruntime
 import polars as pl
 import pytest
 from model.mutations import SAVED_MODELS
@@ -17,6 +16,7 @@ from nidsmith.model.episode_part import EpisodeNamer, EpisodePart
 from nidsmith.model.trees.importing import Tree, assemble
 from nidsmith.schema.schema import Schema
 
+onnxruntime = pytest.importorskip("onnxruntime", reason="ONNX Runtime has no build for this Python")
 SAVED = {path.stem: path for path in SAVED_MODELS if path.parent.name == "format-1"}
 
 

@@ -5,10 +5,10 @@ import json
 import lzma
 import random
 import zipfile
+from compression import zstd
 
 import polars as pl
 import pytest
-import zstandard
 from reading.samples import EVE_ALERT, EVE_FLOW, cic, generic, nsl_line, zeek_log
 
 from nidsmith.errors import InputError
@@ -60,7 +60,7 @@ FORMS = {
     "units": "\n".join([HEADER, "bytes,1/s,,", *ROWS, ""]),
     "no units": "\n".join([HEADER, "-,-,,", *ROWS, ""]),
     "json array": json.dumps(TABLE.to_dicts(), indent=2),
-    "zst frames": zstandard.compress(CSV[:999].encode()) + zstandard.compress(CSV[999:].encode()),
+    "zst frames": zstd.compress(CSV[:999].encode()) + zstd.compress(CSV[999:].encode()),
     "zip": zipped(README_txt="no table", a_csv=CSV),
     "parquet": parquet(),
     "parquet in zip": zipped(a_parquet=parquet()),
@@ -149,7 +149,7 @@ def test_refusals(saved, content, message):
         read_flows(saved(content))
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress, lambda data: zipped(a_csv=data)])
+@pytest.mark.parametrize("pack", [gzip.compress, zstd.compress, lambda data: zipped(a_csv=data)])
 def test_the_unpacked_size_is_limited(saved, monkeypatch, pack):
     monkeypatch.setattr("nidsmith.io.text.unpack.FREE_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="250 times its size"):

@@ -99,7 +99,7 @@ def test_a_forged_file_is_refused_or_harmless(method, tmp_path):
         (tmp_path / "forged").write_bytes(forged(tmp_path / "saved", random, SYNTHESIZER_FILE))
         try:
             assert len(load_synthesizer(tmp_path / "forged").sample(40)) == 40
-        except (ModelFileError, TrainingError):
+        except ModelFileError, TrainingError:
             refused += 1
     assert refused > FORGERIES / 3
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _PIPED_WIDTH = 110
 
 
-def show(result: "Result", as_json: bool, to_stderr: bool = False) -> None:
+def show(result: Result, as_json: bool, to_stderr: bool = False) -> None:
     """Use `to_stderr` when standard output already carries rows."""
     stream = sys.stderr if to_stderr else sys.stdout
     if as_json:
@@ -76,7 +76,7 @@ class ProgressDisplay:
 
 
 @contextmanager
-def _bar(bars: "Progress", description: str, total: int | None) -> Iterator[Advance]:
+def _bar(bars: Progress, description: str, total: int | None) -> Iterator[Advance]:
     from nidsmith.report.wording import printable
 
     task = bars.add_task(printable(description), total=total)

@@ -105,7 +105,7 @@ class _Printer:
         self._stream, self._as_lines, self._format, self._live = stream, as_lines, format, live
         self._headings: list[str] = []
 
-    def __call__(self, rows: "pl.DataFrame") -> None:
+    def __call__(self, rows: pl.DataFrame) -> None:
         from nidsmith.monitor.events import encoder
         from nidsmith.report.alerts import alert_lines, incident_lines
 

@@ -76,7 +76,7 @@ class CrossValidation:
     def validation(self, fold: int) -> Examples:
         return self.examples.take(self.folds == fold)
 
-    def with_made_up(self, make: Maker) -> "CrossValidation":
+    def with_made_up(self, make: Maker) -> CrossValidation:
         """With more rows to fit on. A class that only they have is added to the classes."""
         with open_executor() as pool:
             parts = list(pool.map(make, (self.folds != fold for fold in self.fits)))
@@ -88,7 +88,7 @@ class CrossValidation:
         }
         return replace(self, examples=examples, made_up=made_up)
 
-    def thinned(self, hard_rows: int, easy_rows: int, attack_rows: Sequence[int]) -> "CrossValidation":
+    def thinned(self, hard_rows: int, easy_rows: int, attack_rows: Sequence[int]) -> CrossValidation:
         """Fitting on the benign rows most like attacks, a sample of the others, and so many of each class."""
         examples, random = self.examples, np.random.default_rng(self.seed)
         attacks = len(examples.classes) - 1

@@ -28,7 +28,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, mask: np.ndarray) -> "Examples":
+    def take(self, mask: np.ndarray) -> Examples:
         """The rows where this mask is true, or at these indices."""
         indices = np.flatnonzero(mask) if mask.dtype == bool else mask
         # Column by column, which keeps the rows column-major and is faster than indexing them whole.
@@ -40,23 +40,23 @@ class Examples:
             observed=self.observed[indices],
         )
 
-    def select(self, names: Collection[str]) -> "Examples":
+    def select(self, names: Collection[str]) -> Examples:
         """With these features alone, in the schema's order."""
         schema = self.schema.select(names)
         return replace(
             self, schema=schema, rows=self.rows.T[[self.schema.index[name] for name in schema.names]].T
         )
 
-    def sample(self, caps: int | Sequence[int], random: np.random.Generator) -> "Examples":
+    def sample(self, caps: int | Sequence[int], random: np.random.Generator) -> Examples:
         """At most `caps[k]` rows of class k, weighted to stand for the class."""
         kept, weights = weighted_sample(self.labels, caps, random.random(len(self)), self.weights)
         return replace(self.take(kept), weights=weights)
 
-    def thinned(self, limit: int, random: np.random.Generator) -> "Examples":
+    def thinned(self, limit: int, random: np.random.Generator) -> Examples:
         """A weighted sample of `limit` rows at most. Only the largest classes lose rows."""
         return self.sample(equal_share(np.bincount(self.labels), limit), random)
 
-    def plus(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "Examples":
+    def plus(self, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Examples:
         """With made-up rows added: they are fitted on, but never measured."""
         return replace(
             self,
@@ -71,7 +71,7 @@ class Examples:
         totals = np.sqrt(benign_rows * np.bincount(self.labels)[self.labels])
         return self.weights * totals / np.bincount(self.labels, self.weights)[self.labels]
 
-    def balanced(self) -> "Examples":
+    def balanced(self) -> Examples:
         """With each rare class weighted up to a floor. Evening out all classes costs false alarms."""
         totals = np.bincount(self.labels, self.weights)
         floor = min(totals.max(), max(_FLOOR_ROWS, _FLOOR_SHARE * totals.max()))

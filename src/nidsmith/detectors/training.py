@@ -75,7 +75,7 @@ class ModelBuilder:
     shifted_benign: ShiftedBenign | None = None
 
     @classmethod
-    def of(cls, flows: Flows, settings: TrainingSettings, network: Flows | None = None) -> "ModelBuilder":
+    def of(cls, flows: Flows, settings: TrainingSettings, network: Flows | None = None) -> ModelBuilder:
         """With no head yet. Made-up rows among `flows` are fitted on, but set no threshold.
 
         The benign rows of another `network` join them, and set the thresholds alone.
@@ -99,11 +99,11 @@ class ModelBuilder:
     def examples(self) -> Examples:
         return self.validation.examples
 
-    def with_made_up(self, make: Maker) -> "ModelBuilder":
+    def with_made_up(self, make: Maker) -> ModelBuilder:
         """With rows that heads are fitted on from here on."""
         return replace(self, validation=self.validation.with_made_up(make))
 
-    def with_detector(self, also_named: Examples | None = None) -> "ModelBuilder":
+    def with_detector(self, also_named: Examples | None = None) -> ModelBuilder:
         """With the main head and the namer or, if all rows are benign, a novelty head.
 
         The namer also learns from `also_named`: made-up attacks that only another head will find.
@@ -124,7 +124,7 @@ class ModelBuilder:
         main = next(iter(builder.heads.values()))
         return replace(builder, held_out_names=held_out_names(self.validation, main, fit_namer))
 
-    def with_heads(self, *plans: HeadPlan) -> "ModelBuilder":
+    def with_heads(self, *plans: HeadPlan) -> ModelBuilder:
         fits = self.validation.fit([plan.fit for plan in plans])
         place = unseen_instants(self.validation)
         unseen = {plan: place for plan in plans if place is not None and plan.role in ABSTAINING_ROLES}
@@ -132,7 +132,7 @@ class ModelBuilder:
             self, heads=self.heads | dict(zip(plans, fits, strict=True)), unseen=self.unseen | unseen
         )
 
-    def with_step(self, description: str) -> "ModelBuilder":
+    def with_step(self, description: str) -> ModelBuilder:
         """With a line for the model's provenance."""
         return replace(self, steps=(*self.steps, description))
 

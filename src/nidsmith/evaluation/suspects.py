@@ -42,7 +42,7 @@ class Screening:
     false_alarms_per_day: Estimate
 
     @classmethod
-    def of(cls, baseline: Flows, suspects: Flows, false_alarm_rate: Estimate) -> "Screening":
+    def of(cls, baseline: Flows, suspects: Flows, false_alarm_rate: Estimate) -> Screening:
         kept, left = (round(part.tags["weight"].cast(pl.Float64).sum()) for part in (baseline, suspects))
         days = _days_watched(baseline, suspects)
         per_day = (share * kept / days if days else math.nan for share in astuple(false_alarm_rate))

@@ -55,7 +55,7 @@ class Context:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Context":
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Context:
         """The reverse of `arrays`. Raises InputError for arrays that it cannot have given."""
         try:
             slots, arrived = map(int, arrays["sizes"])

@@ -37,7 +37,7 @@ class Memory:
     peaks: np.ndarray
 
     @classmethod
-    def of(cls, events: np.ndarray, values: Mapping[str, np.ndarray]) -> "Memory":
+    def of(cls, events: np.ndarray, values: Mapping[str, np.ndarray]) -> Memory:
         """From a baseline's flows and their context. The busiest `MAX_KEYS` are kept."""
         peaks = _sightings(events, values).group_by("key").agg(pl.col(*EXCESSES).max(), pl.len())
         peaks = peaks.top_k(MAX_KEYS, by=["len", "key"]).sort("key")
@@ -46,7 +46,7 @@ class Memory:
         )
 
     @classmethod
-    def empty(cls) -> "Memory":
+    def empty(cls) -> Memory:
         return cls(np.zeros(0, np.uint64), np.zeros((0, len(EXCESSES)), np.float32))
 
     def recall(self, events: np.ndarray, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -59,7 +59,7 @@ class Memory:
         recalled["familiarity"][places[-1] >= 0] = VOUCHED
         return recalled
 
-    def vouching_for(self, events: np.ndarray) -> "Memory":
+    def vouching_for(self, events: np.ndarray) -> Memory:
         """With a further key for each of these flows' channels."""
         added = np.setdiff1d(mixed(channel_keys(events[events["destination"] != 0])), self.keys)[:MAX_KEYS]
         places = np.searchsorted(self.keys, added)

@@ -47,7 +47,7 @@ def from_pipe(stream: BinaryIO, stop: threading.Event) -> Iterator[bytes]:
             reads.get()
 
 
-def _pump(stream: BinaryIO, reads: "queue.Queue[bytes | OSError]", abandoned: threading.Event) -> None:
+def _pump(stream: BinaryIO, reads: queue.Queue[bytes | OSError], abandoned: threading.Event) -> None:
     read = getattr(stream, "read1", stream.read)
     try:
         while not abandoned.is_set() and (part := read(READ_BYTES)):

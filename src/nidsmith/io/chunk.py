@@ -35,13 +35,13 @@ class Chunk:
     is_utf8: bool = True
 
     @staticmethod
-    def empty(headings: Sequence[str], source: str) -> "Chunk":
+    def empty(headings: Sequence[str], source: str) -> Chunk:
         return Chunk(pl.DataFrame(schema=dict.fromkeys(headings, pl.String)), source, np.empty(0, np.int64))
 
     def where(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.indices[row]:,}"
 
-    def keep(self, mask: pl.Series) -> "Chunk":
+    def keep(self, mask: pl.Series) -> Chunk:
         return replace(self, frame=self.frame.filter(mask), indices=self.indices[mask.to_numpy()])
 
 
@@ -68,7 +68,7 @@ class ReadingNotes:
             raise InputError(f"{where}: {fault}. {remedy}.")
         self.left_out("malformed", number, f"{where}: {fault}")
 
-    def add(self, other: "ReadingNotes") -> None:
+    def add(self, other: ReadingNotes) -> None:
         for what, number in other.counts.items():
             self.count(what, number, other.firsts[what])
         self.left_out_rows += other.left_out_rows

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from nidsmith.errors import InputError
 from nidsmith.executors import open_executor
@@ -13,11 +13,10 @@ from nidsmith.io.captures.rotation import last_time, rotations
 from nidsmith.io.captures.unpacking import is_capture
 from nidsmith.io.streams import is_path, is_stream
 
-T = TypeVar("T")
 FILES_IN_FLIGHT = 64
 
 
-def for_each_file(
+def for_each_file[T](
     job: Callable[[Sequence[Any]], Iterable[T]],
     items: Sequence[Any],
     scheduler: str | None,
@@ -56,11 +55,11 @@ def _independent(executor: Executor, items: Sequence[Any]) -> Iterator[list[Any]
             yield from ([file] for file in files)
 
 
-def _gather(job: Callable[[Sequence[Any]], Iterable[T]], files: Sequence[Any]) -> list[T]:
+def _gather[T](job: Callable[[Sequence[Any]], Iterable[T]], files: Sequence[Any]) -> list[T]:
     return list(job(files))
 
 
-def one_ahead(parts: Iterator[T]) -> Iterator[T]:
+def one_ahead[T](parts: Iterator[T]) -> Iterator[T]:
     """Make the next part on another thread while the caller works on this one."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, parts, None)

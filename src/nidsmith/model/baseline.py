@@ -38,7 +38,7 @@ class Baseline(Record):
     ceilings: Table = ()
 
     @classmethod
-    def of(cls, benign_rows: np.ndarray) -> "Baseline":
+    def of(cls, benign_rows: np.ndarray) -> Baseline:
         """The rows are in the order in which they came."""
         sample = _thin(benign_rows, _SAMPLE_ROWS)
         edges = np.quantile(np.nan_to_num(sample), _DECILES, axis=0, method="lower").T

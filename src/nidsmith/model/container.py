@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -15,7 +15,6 @@ from nidsmith.errors import InputError, ModelFileError
 from nidsmith.files import PathLike
 from nidsmith.model.scorer import require
 
-T = TypeVar("T")
 Arrays = Mapping[str, np.ndarray]
 MAX_BYTES = 2 << 30
 _KEY = "nidsmith"
@@ -39,7 +38,7 @@ class Container:
         contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         return safetensors.numpy.save(contiguous, {_KEY: json.dumps(header, separators=(",", ":"))})
 
-    def load(self, path: PathLike, build: Callable[[Any, Arrays], T]) -> T:
+    def load[T](self, path: PathLike, build: Callable[[Any, Arrays], T]) -> T:
         """`build` checks the manifest and the arrays, and raises InputError with any fault that it finds."""
         if not Path(path).is_file():
             raise ModelFileError(f"There is no {self.kind} file {path}. Make one with '{self.command}'.")

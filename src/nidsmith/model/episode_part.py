@@ -57,7 +57,7 @@ class EpisodePart:
         return {"memory.keys": self.memory.keys, "memory.peaks": self.memory.peaks, **namer}
 
     @classmethod
-    def checked(cls, arrays: Arrays, trees: Scorer, by_head: dict[str, tuple[str, ...]]) -> "EpisodePart":
+    def checked(cls, arrays: Arrays, trees: Scorer, by_head: dict[str, tuple[str, ...]]) -> EpisodePart:
         """From the parts of a model file."""
         keys, peaks = (arrays.get(f"memory.{name}", np.zeros(0)) for name in ("keys", "peaks"))
         is_sorted = keys.dtype == np.uint64 and keys.ndim == 1 and (keys[1:] > keys[:-1]).all()

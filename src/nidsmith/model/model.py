@@ -42,7 +42,7 @@ class Head:
     share: float = 1.0
     abstains_without: tuple[int, ...] = ()
 
-    def abstaining_without(self, feature: int) -> "Head":
+    def abstaining_without(self, feature: int) -> Head:
         scorer = self.scorer
         scorer = benign_unless_positive(scorer, feature) if isinstance(scorer, TreeEnsemble) else scorer
         return replace(self, scorer=scorer, abstains_without=(*self.abstains_without, feature))

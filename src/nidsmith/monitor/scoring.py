@@ -109,7 +109,7 @@ class Scoring:
     def last_notes(self) -> tuple[str, ...]:
         return self._drift.finish()
 
-    def with_model(self, model: Model) -> "Scoring":
+    def with_model(self, model: Model) -> Scoring:
         """For the rest of the same stream, which is being read for the present model."""
         changed = replace(self, model=model)
         was, now = (scoring.reading[1] for scoring in (self, changed))

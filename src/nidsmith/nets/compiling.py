@@ -32,7 +32,7 @@ class Pool(NamedTuple):
     length: Any
 
     @classmethod
-    def of(cls, rows: np.ndarray, at_least: int = 0) -> "Pool":
+    def of(cls, rows: np.ndarray, at_least: int = 0) -> Pool:
         bucket = SMALLEST_BUCKET
         while bucket < max(len(rows), at_least):
             bucket *= 4

@@ -20,11 +20,11 @@ class Spread:
     high: float
 
     @classmethod
-    def of(cls, *values: float) -> "Spread":
+    def of(cls, *values: float) -> Spread:
         defined = [float(value) for value in values if not math.isnan(value)] or [math.nan]
         return cls(sum(defined) / len(defined), min(defined), max(defined))
 
-    def gain_over(self, other: "Spread") -> str:
+    def gain_over(self, other: Spread) -> str:
         if self.mean <= other.mean:
             return "no gain"
         return "a gain on every seed" if self.low > other.high > other.low else "no clear gain"
@@ -51,7 +51,7 @@ class Scores:
     classes: dict[str, ClassScores]
 
     @classmethod
-    def of(cls, truth: Examples, called: np.ndarray, benign_share: float = DEFAULT_BENIGN_SHARE) -> "Scores":
+    def of(cls, truth: Examples, called: np.ndarray, benign_share: float = DEFAULT_BENIGN_SHARE) -> Scores:
         run, classes = measure(truth.labels, called, truth.classes, benign_share), {}
         for name, row in run.per_class.items():
             # A class that is never named has precision 0 in the papers.

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import is_dataclass, replace
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from nidsmith.papers.scores import Spread
 from nidsmith.pipeline.grid import run_grid
 
-T = TypeVar("T")
 
-
-def run_seeds(
+def run_seeds[T](
     title: str, job: Callable[..., T], data: Any, settings: Any, cells: Iterable[Any], scheduler: str | None
 ) -> dict[Any, T]:
     """`job(data, settings, cell, seed)`, a module-level function, summed up over the seeds of each cell."""

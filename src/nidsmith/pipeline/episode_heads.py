@@ -52,7 +52,7 @@ class Curriculum:
     namer: EpisodeNamer
 
     @classmethod
-    def of(cls, network: Network, seed: int, kinds: Sequence[Kind] = ()) -> "Curriculum":
+    def of(cls, network: Network, seed: int, kinds: Sequence[Kind] = ()) -> Curriculum:
         rng, heads = np.random.default_rng(seed), head_features()
         with progress.task("Making episodes"):
             episodes = stage(kinds or known_kinds(), network, rng).thinned(_ROWS_PER_EPISODE, rng)
@@ -61,7 +61,7 @@ class Curriculum:
             namer = _fit_namer(episodes, seed)
             return cls(episodes, {head: job.result() for head, job in priors.items()}, namer)
 
-    def hardened(self, network: Network, seed: int, alerts: Alerts | None = None) -> "Curriculum":
+    def hardened(self, network: Network, seed: int, alerts: Alerts | None = None) -> Curriculum:
         """With the hidden episodes that get past `alerts`, or else past the priors."""
         rng = np.random.default_rng([seed, 1])
         with progress.task("Hiding episodes"):

@@ -5,16 +5,13 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import as_completed
 from contextlib import nullcontext
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from nidsmith import progress
 from nidsmith.executors import open_executor, share
 
-Cell = TypeVar("Cell")
-T = TypeVar("T")
 
-
-def run_grid(
+def run_grid[Cell, T](
     title: str, job: Callable[[Any, Cell], T], shared: Any, cells: Sequence[Cell], scheduler: str | None
 ) -> Iterator[tuple[Cell, T]]:
     """Each cell with `job(shared, cell)`, as soon as that is done. `shared` goes to a cluster only once.
@@ -43,7 +40,7 @@ class Memo:
     def __reduce__(self) -> tuple[Any, ...]:
         return Memo, (self._size,)
 
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+    def get[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """A thread that asks for what another is making waits for it."""
         with self._lock:
             making, made = self._slots.setdefault(key, (Lock(), []))

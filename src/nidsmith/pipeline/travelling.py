@@ -110,7 +110,7 @@ class TravellingRows:
     sources: np.ndarray
 
     @classmethod
-    def of(cls, builder: ModelBuilder) -> "TravellingRows":
+    def of(cls, builder: ModelBuilder) -> TravellingRows:
         schema, settings = builder.examples.schema.select(builder.flows.schema.names), builder.settings
         flows = replace(builder.flows, schema=schema)
         random = np.random.default_rng(settings.seed)

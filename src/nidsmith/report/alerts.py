@@ -21,7 +21,7 @@ def alert_lines(rows: pl.DataFrame, with_headings: bool) -> str:
     names = [name for name in _WIDTHS if name in rows and not (name == "row" and "time" in rows)]
     lines = [names] * with_headings + [list(map(_text, row)) for row in rows[names].iter_rows()]
     widths = [_WIDTHS[name] for name in names]
-    return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
+    return "".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() + "\n" for line in lines)
 
 
 def _text(value: object) -> str:

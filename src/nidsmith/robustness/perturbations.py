@@ -46,7 +46,7 @@ class PerturbationSet:
         attacks: str | np.ndarray,
         rows: np.ndarray,
         budget: float = 1.0,
-    ) -> "PerturbationSet":
+    ) -> PerturbationSet:
         """`attacks` is the class of all rows or of each. `budget` scales amounts, but no free feature."""
         rows = np.asfortranarray(rows, np.float64)
         low, high, moving = rows.copy(order="F"), rows.copy(order="F"), set[str]()
@@ -69,7 +69,7 @@ class PerturbationSet:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, indices: np.ndarray) -> "PerturbationSet":
+    def take(self, indices: np.ndarray) -> PerturbationSet:
         rows, low, high = (take_rows(cells, indices) for cells in (self.rows, self.low, self.high))
         return replace(self, rows=rows, low=low, high=high)
 

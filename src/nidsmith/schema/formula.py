@@ -48,7 +48,7 @@ def parse_formula(text: str) -> Tree:
         raise InputError(f"a formula is longer than the limit of {MAX_LENGTH} characters")
     try:
         return _convert(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, OverflowError, RecursionError, MemoryError:
         raise InputError(
             f"cannot read the formula {text!r}: use names, numbers, + - * /, comparisons, {', '.join(_ARITY)}"
         ) from None

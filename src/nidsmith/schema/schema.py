@@ -44,7 +44,7 @@ class Schema(Record):
     def __getitem__(self, name: str) -> Feature:
         return self.features[self.index[name]]
 
-    def select(self, names: Collection[str]) -> "Schema":
+    def select(self, names: Collection[str]) -> Schema:
         """These features alone, in the schema's order, with the relations that need no others."""
         kept = set(names)
         return Schema(

@@ -42,7 +42,7 @@ class Synthesizer(Record, ABC):
     # What a saved file gives away.
     keeps: ClassVar[str] = "the real rows themselves"
 
-    def fit(self, flows: Flows, seed: int = 0) -> "Fitted":
+    def fit(self, flows: Flows, seed: int = 0) -> Fitted:
         """Learn from the observed rows of `flows`, which are all of one class."""
         real = flows.observed()
         if len(real) < self.min_rows:

@@ -20,7 +20,7 @@ class Domain:
     always_finite: np.ndarray
 
     @classmethod
-    def of(cls, schema: Schema, rows: np.ndarray) -> "Domain":
+    def of(cls, schema: Schema, rows: np.ndarray) -> Domain:
         values = tuple(np.unique(column[np.isfinite(column)]) for column in rows.T)
         return cls(schema, values, np.isfinite(rows).all(axis=0))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from nidsmith.choices import name_and_settings
 from nidsmith.errors import InputError
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from nidsmith.synthesis.base import Synthesizer
 
 # A name, or a name with settings: {"name": "wgan", "steps": 300}.
-Method: TypeAlias = "str | Mapping[str, Any] | Synthesizer"
+type Method = str | Mapping[str, Any] | Synthesizer
 DEFAULT_METHOD = "trees"
 METHODS = {
     "trees": "chain:TreeChain",
@@ -29,7 +29,7 @@ AUTO, NONE = "auto", "none"
 AUGMENT_CHOICES = (AUTO, NONE, *METHODS)
 
 
-def synthesizer(method: Method = DEFAULT_METHOD, rows: int | None = None) -> "Synthesizer":
+def synthesizer(method: Method = DEFAULT_METHOD, rows: int | None = None) -> Synthesizer:
     """The method, or the default method if `rows` rows are too few for it."""
     chosen, settings = name_and_settings("--method", method)
     found = chosen if hasattr(chosen, "proposer") else _named(chosen)
@@ -43,7 +43,7 @@ def synthesizer(method: Method = DEFAULT_METHOD, rows: int | None = None) -> "Sy
     return found if rows is None or rows >= found.min_rows else _named(DEFAULT_METHOD)
 
 
-def _named(name: object) -> "Synthesizer":
+def _named(name: object) -> Synthesizer:
     if not isinstance(name, str) or name not in METHODS:
         raise InputError(f"There is no method {name!r:.60}. Choose one of {', '.join(METHODS)}.")
     return resolve_name(f"nidsmith.synthesis.generators.{METHODS[name]}")()

@@ -88,23 +88,23 @@ class Flows:
         """Rows by features, in the order and category codes of `schema` (by default the table's own)."""
         return to_array(schema or self.schema, self.features, dtype)
 
-    def take(self, rows: np.ndarray) -> "Flows":
+    def take(self, rows: np.ndarray) -> Flows:
         """The rows at these places, or where this mask is true."""
         indices = np.flatnonzero(rows) if rows.dtype == bool else rows
         extras, ends = (frame[indices] if frame.width else frame for frame in (self.extras, self.endpoints))
         features, tags = self.features[indices], self.tags[indices]
         return replace(self, features=features, tags=tags, extras=extras, endpoints=ends)
 
-    def observed(self) -> "Flows":
+    def observed(self) -> Flows:
         """Without made-up rows: the only rows that may be measured or set a threshold."""
         real = (self.tags["origin"] == "observed").to_numpy()
         return self if real.all() else self.take(real)
 
-    def with_own_categories(self) -> "Flows":
+    def with_own_categories(self) -> Flows:
         """With a schema that lists the categories of these rows and no others."""
         return replace(self, schema=with_categories(self.schema, self.features))
 
-    def with_rows(self, rows: np.ndarray, origin: Origin) -> "Flows":
+    def with_rows(self, rows: np.ndarray, origin: Origin) -> Flows:
         """The same flows with other feature values, given as `to_array` gives them."""
         tags = self.tags.with_columns(origin=pl.lit(origin, ORIGIN))
         return replace(self, features=to_frame(self.schema, rows), tags=tags)

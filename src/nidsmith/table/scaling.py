@@ -19,7 +19,7 @@ class Scaling:
     log: bool = True
 
     @classmethod
-    def fit(cls, rows: np.ndarray, log: bool = True) -> "Scaling":
+    def fit(cls, rows: np.ndarray, log: bool = True) -> Scaling:
         values = _squash(rows) if log else np.asarray(rows, np.float64)
         finite = np.isfinite(rows)
         low = np.min(values, axis=0, where=finite, initial=np.inf)

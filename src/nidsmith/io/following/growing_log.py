@@ -146,7 +146,7 @@ class GrowingLog:
                         if not os.path.samestat(stat, file.stat()):
                             continue
                         yield from self._rest_of(file, is_named_so)
-            except (FileNotFoundError, InputError):  # being renamed or compressed
+            except FileNotFoundError, InputError:  # being renamed or compressed
                 continue
             except OSError as error:
                 self._note(f"Cannot read the rotated log {path}: {error.strerror}.")

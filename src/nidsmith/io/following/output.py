@@ -65,7 +65,7 @@ def live_output(
     append: bool,
     note: Callable[[str], None],
     encode: Encoder | None,
-) -> Iterator["LiveLines | LiveParquet | None"]:
+) -> Iterator[LiveLines | LiveParquet | None]:
     """An earlier file is continued if `append` is true and the rows fit it. Otherwise it is renamed."""
     if path is None:
         yield None
@@ -220,7 +220,7 @@ class LiveParquet:
     def _rows_in_file(self) -> int | None:
         try:
             return int(pl.scan_parquet(self._path, glob=False).select(pl.len()).collect().item())
-        except (OSError, pl.exceptions.PolarsError):
+        except OSError, pl.exceptions.PolarsError:
             return None
 
     def _fits(self, rows: pl.DataFrame) -> bool:

@@ -105,7 +105,7 @@ def recoder(name: str, encoding: str | None) -> Callable[[bytes | None], bytes]:
     try:
         "".encode(encoding or "utf-8")
         decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f"--encoding {encoding!r} is unknown. Try windows-1252 or utf-16.") from None
     flattener = ArrayFlattener()
 

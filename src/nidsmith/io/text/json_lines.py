@@ -118,7 +118,7 @@ def _leaves_of(text: bytes) -> dict[KeyPath, Any] | None:
         record = json.loads(text.decode(errors="replace"))
         if b"\\u" in text:
             json.dumps(record, ensure_ascii=False).encode()  # fails on half a surrogate pair, as polars would
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return dict(_walk(record, ())) if isinstance(record, dict) else None
 

@@ -7,10 +7,9 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from typing import Any, BinaryIO
-
-import zstandard
 
 from nidsmith.errors import InputError
 from nidsmith.io.limits import FREE_UNPACKED_BYTES, MAX_PACKING_RATIO
@@ -18,7 +17,7 @@ from nidsmith.io.limits import FREE_UNPACKED_BYTES, MAX_PACKING_RATIO
 # By the first bytes of the file.
 UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"\x28\xb5\x2f\xfd": lambda stream: _Zstd(stream),
+    b"\x28\xb5\x2f\xfd": zstd.open,
     b"BZh": bz2.open,
     b"\xfd7zX": lzma.open,
 }
@@ -28,12 +27,12 @@ DAMAGE = (
     zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,
-    zstandard.ZstdError,
+    zstd.ZstdError,
     RuntimeError,
 )
 
 
-def unpacked(file: BinaryIO, name: str, packed_size: int | None = None) -> "io.BufferedReader[Any]":
+def unpacked(file: BinaryIO, name: str, packed_size: int | None = None) -> io.BufferedReader[Any]:
     """The file's content. `packed_size` is the room that it takes in an archive, if it is in one."""
     counted = _Counted(file, name)
     stream = io.BufferedReader(counted)
@@ -58,29 +57,6 @@ class _Counted(io.RawIOBase):
         self.count += size
         if self._packed:
             check_packing(self.count, self._packed(), self._name)
-        return size
-
-
-class _Zstd(io.RawIOBase):
-    """zstandard's stream reader takes a cut-off file for a whole one; its decompressor object can tell."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._ready = stream, memoryview(b"")
-        self._frame = zstandard.ZstdDecompressor().decompressobj()
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready:
-            # Small steps, since 4 KiB can unpack to 128 MiB.
-            packed = (self._frame.unused_data if self._frame.eof else b"") or self._stream.read(4096)
-            if not packed and self._frame.eof:
-                return 0
-            if not packed:
-                raise EOFError("the compressed data ends early")
-            if self._frame.eof:
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
-            self._ready = memoryview(self._frame.decompress(packed))
-        size = min(len(buffer), len(self._ready))
-        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
         return size
 
 

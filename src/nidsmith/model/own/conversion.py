@@ -29,7 +29,7 @@ class ClassTrees:
     boosted: bool
 
     @classmethod
-    def of(cls, classifier: Any, rows: np.ndarray, probabilities: np.ndarray) -> "ClassTrees":
+    def of(cls, classifier: Any, rows: np.ndarray, probabilities: np.ndarray) -> ClassTrees:
         """Raises UnconvertibleError unless the trees give the classifier's own `probabilities` for `rows`."""
         family = family_of(classifier)
         if family is None:

@@ -116,7 +116,7 @@ def _xgboost(model: Any) -> list[Tree]:
         read = Tree(left, right, feature, threshold, nan_left == 0, conditions[:, None], output)
         return _with_means(read, np.array(nodes["sum_hessian"]))
 
-    trees = list(map(tree, saved["model"]["trees"], saved["model"]["tree_info"]))
+    trees = list(map(tree, saved["model"]["trees"], saved["model"]["tree_info"], strict=True))
     # How the start is stored depends on the objective and the release, so it is measured.
     row = np.zeros((1, booster.num_features()), np.float32)
     margins = booster.inplace_predict(row, predict_type="margin", validate_features=False)

@@ -25,7 +25,7 @@ class Inputs(NamedTuple):
     categories: np.ndarray
 
     @classmethod
-    def fit(cls, schema: Schema, rows: np.ndarray, log: bool = True) -> "Inputs":
+    def fit(cls, schema: Schema, rows: np.ndarray, log: bool = True) -> Inputs:
         scaling = Scaling.fit(rows, log)
         counts = [min(len(f.values), MAX_CATEGORIES) * (f.kind == "category") for f in schema.features]
         return cls(scaling.low, scaling.span, np.array([log]), np.array(counts, np.int32))

@@ -46,7 +46,7 @@ class TreeEnsemble(Scorer):
     def features_used(self) -> np.ndarray:
         return np.unique(self.feature[~self.is_leaf])
 
-    def reading(self, columns: np.ndarray) -> "TreeEnsemble":
+    def reading(self, columns: np.ndarray) -> TreeEnsemble:
         """These trees, fitted on `rows[:, columns]`, made to read whole rows."""
         return replace(self, feature=np.asarray(columns, np.int32)[self.feature])
 

@@ -25,7 +25,7 @@ class Tree(NamedTuple):
 
 def assemble(trees: Sequence[Tree]) -> TreeEnsemble:
     bounds = np.cumsum([0, *(len(tree.left) for tree in trees)], dtype=np.int32)
-    parts = [_by_level(tree, root) for tree, root in zip(trees, bounds, strict=False)]
+    parts = [_by_level(tree, int(root)) for tree, root in zip(trees, bounds, strict=False)]
     output = np.array([tree.output for tree in trees], np.int32)
     return TreeEnsemble(bounds, output, *(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 

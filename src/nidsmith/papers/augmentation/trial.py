@@ -67,7 +67,7 @@ class Division:
     judging: np.ndarray
 
     @classmethod
-    def of(cls, data: BotnetData, protocol: str, seed: int) -> "Division":
+    def of(cls, data: BotnetData, protocol: str, seed: int) -> Division:
         test, botnet = data.tests[protocol, seed], data.is_botnet
         features = top_features(data.examples, ~test)
         roles = (botnet, botnet) if protocol == AS_PUBLISHED else (botnet & ~test, botnet & test)

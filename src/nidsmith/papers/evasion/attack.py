@@ -31,7 +31,7 @@ class Attack:
     restore_after: bool = False
 
     @classmethod
-    def named(cls, name: str, encoding: Encoding, retain: bool, restore_after: bool = False) -> "Attack":
+    def named(cls, name: str, encoding: Encoding, retain: bool, restore_after: bool = False) -> Attack:
         free = load_threat_model("nsl-kdd", encoding.schema).movable(ATTACKS[name][0], encoding.schema)
         retained = np.array([retain and each not in free for each in encoding.schema.names])
         return cls(name, encoding, retained, restore_after)

@@ -29,7 +29,7 @@ class Journal:
     def get(self, run: GridRun) -> dict[str, Any] | None:
         try:
             figures = json.loads(self._path(run).read_bytes())
-        except (OSError, ValueError, RecursionError):
+        except OSError, ValueError, RecursionError:
             return None
         is_whole = isinstance(figures, dict) and "detection_rate" in figures
         return (
@@ -43,7 +43,7 @@ class Journal:
         state = io.BytesIO()
         try:
             _CodeAware(state).dump((self._rows, library_versions(), vars(run.options)))
-        except (pickle.PicklingError, TypeError, AttributeError, ValueError, RecursionError):
+        except pickle.PicklingError, TypeError, AttributeError, ValueError, RecursionError:
             state.write(os.urandom(16))  # An object whose state cannot be read is always run again.
         return self._folder / f"{hashlib.sha256(state.getvalue()).hexdigest()[:32]}.json"
 

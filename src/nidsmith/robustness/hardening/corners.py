@@ -54,7 +54,7 @@ class Corners:
     falling: np.ndarray
 
     @classmethod
-    def of(cls, attacks: Examples, threat_model: ThreatModel) -> "Corners":
+    def of(cls, attacks: Examples, threat_model: ThreatModel) -> Corners:
         schema = attacks.schema
         sets = [allowed_for(attacks, step) for step in narrowing(threat_model, schema)]
         low, high = (np.repeat(attacks.rows[None], len(sets), axis=0) for _ in range(2))
@@ -74,7 +74,7 @@ class Corners:
     def columns(self) -> np.ndarray:
         return np.concatenate([self.frozen, self.rising, self.falling])
 
-    def reading(self, features: np.ndarray) -> "Corners":
+    def reading(self, features: np.ndarray) -> Corners:
         kept = (np.intersect1d(own, features) for own in (self.frozen, self.rising, self.falling))
         return Corners(self.low, self.high, *kept)
 

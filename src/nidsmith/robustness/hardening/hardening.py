@@ -96,7 +96,7 @@ def _needs(builder: ModelBuilder, guards: list[CrossFit], groups: list[list[int]
         cut = np.quantile(scores[labels == 0], 1 - _TIGHT_SHARE * builder.settings.false_alarms)
         return float(np.mean([np.mean(scores[labels == k] <= cut) if k in labels else 1.0 for k in own]))
 
-    misses = list(map(missed, guards, groups))
+    misses = list(map(missed, guards, groups, strict=True))
     return [max(miss / max(misses), _LEAST_NEED) if any(misses) else 1.0 for miss in misses]
 
 

@@ -27,7 +27,7 @@ class Boxes:
     nan: np.ndarray
 
     @classmethod
-    def around(cls, allowed: PerturbationSet) -> "Boxes":
+    def around(cls, allowed: PerturbationSet) -> Boxes:
         schema, rows = allowed.schema, allowed.rows
         low, high, nan = rows.copy(order="F"), rows.copy(order="F"), np.isnan(rows)
         low[:, allowed.movable] = np.fmin(allowed.low, low[:, allowed.movable])
@@ -47,11 +47,11 @@ class Boxes:
     def is_empty(self) -> np.ndarray:
         return ((self.low > self.high) & ~self.nan).any(axis=1)
 
-    def take(self, indices: np.ndarray) -> "Boxes":
+    def take(self, indices: np.ndarray) -> Boxes:
         low, high, nan = (take_rows(cells, indices) for cells in (self.low, self.high, self.nan))
         return Boxes(self.allowed, self.owner[indices], low, high, nan)
 
-    def narrowed(self) -> "Boxes":
+    def narrowed(self) -> Boxes:
         schema, rows = self.allowed.schema, take_rows(self.allowed.rows, self.owner)
         low, high, nan = (cells.copy(order="F") for cells in (self.low, self.high, self.nan))
 
@@ -94,7 +94,7 @@ class Boxes:
             narrow(index, least, most, exempt)
         return replace(self, low=low, high=high, nan=nan)
 
-    def split(self, feature: np.ndarray, threshold: np.ndarray, nan_right: np.ndarray) -> "Boxes":
+    def split(self, feature: np.ndarray, threshold: np.ndarray, nan_right: np.ndarray) -> Boxes:
         """Each box in two, parted exactly as a tree's node parts float32 values."""
         with np.errstate(over="ignore"):
             above = np.nextafter(threshold, np.float32(np.inf)).astype(np.float64)

@@ -22,7 +22,7 @@ class Donors:
     scaling: Scaling
 
     @classmethod
-    def among(cls, target: Target, benign: np.ndarray, sources: np.ndarray, attacks: np.ndarray) -> "Donors":
+    def among(cls, target: Target, benign: np.ndarray, sources: np.ndarray, attacks: np.ndarray) -> Donors:
         passed = benign[~target.alerts(benign, sources)] if len(benign) else benign
         return cls(passed, Scaling.fit(np.concatenate([benign, attacks])))
 
@@ -56,7 +56,7 @@ class SearchState:
         self.closed = ~(allowed.low < allowed.high)[:, allowed.chosen].any(axis=1)
         self.queries = np.zeros(len(allowed), int)
 
-    def anew(self, allowed: PerturbationSet, indices: np.ndarray) -> "SearchState":
+    def anew(self, allowed: PerturbationSet, indices: np.ndarray) -> SearchState:
         """A fresh state for the rows at `indices`, whose changes are `allowed`."""
         return SearchState(self.target, allowed, self.sources[indices], self.donors, self.groups[indices])
 
@@ -102,7 +102,7 @@ class SearchState:
             self.evaded[owners] = ~self.target.alerts(winners, self.sources[owners])
         return scores
 
-    def adopt(self, other: "SearchState") -> None:
+    def adopt(self, other: SearchState) -> None:
         """Keep the worse case of each row, as if the other state had run after this one."""
         self.queries += np.where(self.evaded, 0, other.queries)
         taken = ~self.evaded & (other.evaded | (other.scores < self.scores))

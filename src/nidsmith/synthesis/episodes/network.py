@@ -24,7 +24,7 @@ class Network:
     tick: float
 
     @classmethod
-    def of(cls, events: np.ndarray) -> "Network":
+    def of(cls, events: np.ndarray) -> Network:
         """What the events are too few to tell is filled in with common values."""
         events = events[np.isfinite(events["time"]) & (events["source"] != 0)]
         talks = events[_are_talks(events)]

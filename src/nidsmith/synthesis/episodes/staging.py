@@ -40,11 +40,11 @@ class Episodes:
     def __len__(self) -> int:
         return len(self.kind)
 
-    def take(self, rows: np.ndarray) -> "Episodes":
+    def take(self, rows: np.ndarray) -> Episodes:
         arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, columns={name: column[rows] for name, column in self.columns.items()}, **arrays)
 
-    def plus(self, other: "Episodes") -> "Episodes":
+    def plus(self, other: Episodes) -> Episodes:
         offsets = {"kind": len(self.kinds), "episode": self.episode.max(initial=0) + 1}
         arrays = {
             name: np.append(
@@ -69,7 +69,7 @@ class Episodes:
         """For each row, this field of its kind."""
         return np.array([getattr(kind, field) for kind in self.kinds])[self.kind]
 
-    def thinned(self, per_episode: int, rng: np.random.Generator) -> "Episodes":
+    def thinned(self, per_episode: int, rng: np.random.Generator) -> Episodes:
         """About so many evident rows of each episode, more of them early in an attack, and a few others."""
         since = np.maximum(self.place - self.of_kinds("evidence"), 0)
         appeal = self.evident / np.where(self.of_kinds("label") == "", since + 60.0, since + 10.0)

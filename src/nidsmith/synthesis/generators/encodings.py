@@ -22,7 +22,7 @@ class Ranks:
     nominal: np.ndarray
 
     @classmethod
-    def fit(cls, rows: np.ndarray, nominal: np.ndarray) -> "Ranks":
+    def fit(cls, rows: np.ndarray, nominal: np.ndarray) -> Ranks:
         return cls(np.sort(rows, axis=0), nominal)
 
     def forward(self, rows: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ class Modes:
     share: np.ndarray
 
     @classmethod
-    def fit(cls, rows: np.ndarray, nominal: np.ndarray, seed: int) -> "Modes":
+    def fit(cls, rows: np.ndarray, nominal: np.ndarray, seed: int) -> Modes:
         table = np.zeros((4, rows.shape[1], MODES))
         for index, column in enumerate(rows.T):
             modes = _column_modes(column, bool(nominal[index]), seed)

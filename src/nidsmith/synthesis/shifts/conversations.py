@@ -33,7 +33,7 @@ class Conversations:
     longest_reply: np.ndarray
 
     @classmethod
-    def of(cls, flows: Flows, causes: Causes) -> "Conversations":
+    def of(cls, flows: Flows, causes: Causes) -> Conversations:
         view = {column.name: column.to_numpy().astype(np.float64) for column in view_features(flows)}
         seconds, sent, reply = view["conn_seconds"], view["conn_sent_bytes"], view["conn_reply_bytes"]
 
@@ -71,10 +71,10 @@ class Conversations:
         """A knock at a port that goes no further."""
         return ~self.has_payload & ~self.midstream & (np.maximum(self.sent_packets, self.reply_packets) <= 2)
 
-    def take(self, rows: np.ndarray) -> "Conversations":
+    def take(self, rows: np.ndarray) -> Conversations:
         return Conversations(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def changed(self, where: np.ndarray, **quantities: np.ndarray | float) -> "Conversations":
+    def changed(self, where: np.ndarray, **quantities: np.ndarray | float) -> Conversations:
         """With these quantities in the rows of the mask."""
         return replace(self, **{k: np.where(where, v, getattr(self, k)) for k, v in quantities.items()})
 
