@@ -12,6 +12,7 @@ SPEED = (
     "evasion",
     "metering",
     "latency",
+    "main_job",
     "endurance",
     "cluster",
     "commands",

@@ -1,37 +1,33 @@
-"""`run` and `demo` beside the first release (from the git history), in the same environment."""
+"""`run` and `demo` beside the first release, which is taken from the git history with its own libraries."""
 
 import subprocess
-import sys
 
-from benchmarks.harness import ROOT, Comparison, scratch, tiled_cic, timed_process
+from benchmarks.harness import NIDSMITH, ROOT, Comparison, scratch, tiled_cic, timed_process
 
 FIRST_RELEASE = "437f989"
 
 
 def first_release():
-    folder = scratch("first-release")
+    folder, archive = scratch("first-release"), scratch("first-release.tar")
     if not folder.exists():
-        archive = scratch("first-release.tar")
-        subprocess.run(["git", "archive", "--output", archive, FIRST_RELEASE, "src"], cwd=ROOT, check=True)
+        subprocess.run(["git", "archive", "--output", archive, FIRST_RELEASE], cwd=ROOT, check=True)
         folder.mkdir()
         subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
-    return folder / "src"
+    subprocess.run(["make", "-C", folder, ".venv/installed"], check=True, capture_output=True)
+    return folder / ".venv" / "bin" / "nidsmith"
 
 
-def timed(source, *arguments):
-    program = (
-        f"import sys; sys.path.insert(0, {str(source)!r}); from nidsmith.cli.main import program; program()"
-    )
-    return timed_process(sys.executable, "-c", program, *arguments, "--out", scratch(f"main-{arguments[0]}"))
+def timed(program, *arguments):
+    return timed_process(program, *arguments, "--out", scratch(f"main-{arguments[0]}"))
 
 
 def run():
-    sources = ROOT / "src", first_release()
+    programs = NIDSMITH, first_release()
     jobs = [("`run`", f"{rows:,} CIC rows", "run", tiled_cic(rows)) for rows in (20_000, 94_290)]
-    for source in sources:
+    for program in programs:
         # Compiled code is paid for here, as a user pays for it once.
-        timed(source, "demo", "--seed", 1)
-        timed(source, "run", tiled_cic(5000))
+        timed(program, "demo", "--seed", 1)
+        timed(program, "run", tiled_cic(5000))
     for feature, size, *arguments in [*jobs, ("`demo`", "23,000 simulated flows", "demo")]:
-        ours, before = (timed(source, *arguments) for source in sources)
+        ours, before = (timed(program, *arguments) for program in programs)
         yield Comparison(feature, size, ours, "nidsmith 0.1.0", before)

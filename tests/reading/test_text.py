@@ -133,7 +133,7 @@ def test_left_out_rows_are_counted_once(saved, small_blocks):
         ('[{"a": 1}]', "one whole JSON object"),
         ('{"a":1}\n' + '{"a":' * 50_000 + "\n", "line 2"),
         (FORMS["gz"][:-20], "Cannot read"),
-        (FORMS["zst frames"][:-20], "ends early"),
+        (FORMS["zst frames"][:-20], "ended before"),
         (FORMS["xz"][:-20], "Cannot read"),
         (FORMS["bz2"][:20] + bytes(99), "Cannot read"),
         (FORMS["zip"][:-20], "Cannot read"),

@@ -54,6 +54,10 @@ def _ports(ends: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         ends[name].fill_null(-1).to_numpy() if name in ends else np.full(len(ends), -1)
         for name in ("protocol", "src_port", "dst_port", "icmp_type", "icmp_code")
     )
+    # The 2017 profile writes ICMP as protocol 0.
+    if (is_unnamed := (protocol == 0) & (kind >= 0)).any():
+        is_ipv6 = ends["src_ip"].str.contains(":").fill_null(False).to_numpy()
+        protocol = np.where(is_unnamed, np.where(is_ipv6, _ICMPV6, _ICMP), protocol)
     is_icmp, reply = np.isin(protocol, (_ICMP, _ICMPV6)), _COUNTERPARTS[protocol & 255, kind & 255]
     ports = np.where(is_icmp, [kind, np.where(reply < 0, code, reply)], [source, target])
     return protocol, ports, is_icmp & (reply < 0)
