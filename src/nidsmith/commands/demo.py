@@ -22,6 +22,8 @@ _SIMULATED = (
     "The traffic is simulated: these figures show how nidsmith works, not how well it does on a network."
 )
 _LATER_SIZE = 2000
+# So few benign flows would leave the heads only a dozen false alarms to share at the default budget.
+_FALSE_ALARMS = 0.005
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +58,7 @@ def demo(out: PathLike = DEFAULT_FOLDER, *, seed: int = 0) -> Demo:
     samples = Path(out, "simulated")
     if Path(out, MODEL_FILE).exists() and not samples.is_dir():
         raise InputError(f"{out} holds a model that the demo did not make. Choose another folder with --out.")
-    result = run(write_sample(samples, seed).flows, out, seed=seed, report=False)
+    result = run(write_sample(samples, seed).flows, out, false_alarms=_FALSE_ALARMS, seed=seed, report=False)
     write_capture(samples / "later.pcap", seed + 1, _LATER_SIZE)
     detection = detect(result.model, samples / "later.pcap", samples / "alerts.jsonl")
     steps = ("Run it on your own traffic, with or without labels: 'nidsmith run conn.log --out results'.",)

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -57,6 +59,7 @@ from nidsmith.table.keys import fingerprint
 from nidsmith.table.splits import Split, split_flows
 
 MODEL_FILE = "model.nids"
+_AUDIT_NETWORKS, _PAGE = "nidsmith.robustness.searches.generator", "nidsmith.report.rendering.html"
 
 
 def run(
@@ -126,13 +129,19 @@ def run(
         parts = replace(parts, test=with_familiarity(parts.test, builder.episodes.memory))
     notes = [*parts.train.notes, *parts.test.notes]
     threat = load_threat_model(threat_model, builder.examples.schema)
-    plain, hardened = _finish(builder, threat)
-
-    audits: list[Audit | None] = [None, None]
-    episodes = audit_episodes(hardened, traffic.network, seed) if traffic else None
-    if len(builder.examples.classes) > 1 and not parts.test.is_class(parts.test.benign).all():
-        donors = plain.prepare(parts.train)
-        audits = [*audit_models([plain, hardened], parts.test, hardened.threat_model or threat, seed, donors)]
+    is_audited = len(builder.examples.classes) > 1 and not parts.test.is_class(parts.test.benign).all()
+    # Work that holds the interpreter goes beside the fits, which do not.
+    with ThreadPoolExecutor(1) as beside:
+        for module in [_AUDIT_NETWORKS] * is_audited + [_PAGE] * report:
+            beside.submit(import_module, module)
+        plain, hardened = _finish(builder, threat)
+        transferring = beside.submit(describe_transfer, builder, test=parts.test)
+        audits: list[Audit | None] = [None, None]
+        episodes = audit_episodes(hardened, traffic.network, seed) if traffic else None
+        if is_audited:
+            threat_used, donors = hardened.threat_model or threat, plain.prepare(parts.train)
+            audits = [*audit_models([plain, hardened], parts.test, threat_used, seed, donors)]
+        transfer = transferring.result()
     with progress.task("Writing the report"):
         scores, leaks = score_flows(hardened, parts.test, benign_share), find_leaks(parts.train)
         model_path, test_rows = Path(out, MODEL_FILE), hardened.encode(parts.test)
@@ -174,7 +183,7 @@ def run(
             screening=screening,
             overview=overview_of(hardened, parts.test, allowlist),
             episodes=episodes,
-            transfer=describe_transfer(builder, quiet, parts.test),
+            transfer=transfer and replace(transfer, lab_false_alarms=quiet),
         )
         if report:
             result.write_report(out)

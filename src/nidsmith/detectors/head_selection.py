@@ -7,7 +7,7 @@ import numpy as np
 from nidsmith.model.thresholds import shared_thresholds
 
 _FIRST_SHARES = (0.25, 0.5, 0.75, 0.85, 0.95, 0.98)
-# Detection that a class loses against the first head alone counts this many times what is gained.
+# Detection that a class loses against the plain model counts this many times what is gained.
 _LOSS_AVERSION = 60
 # The loss of one row is chance, and so is any loss in a class with fewer rows than this.
 _FEWEST_ROWS = 10
@@ -23,7 +23,8 @@ class HeadSelection:
 
     The heads after the first divide what it leaves in proportion to their `needs`. A head's `merit` is the
     detection that it is assumed to add where these rows cannot show it, as on attacks that they lack.
-    The heads in `required` stay whatever they earn.
+    The heads in `required` stay whatever they earn. Those in `extras` are no part of the plain model, which
+    is the best choice without them and sets the detection that must not be lost.
     """
 
     benign: np.ndarray
@@ -35,6 +36,7 @@ class HeadSelection:
     merits: np.ndarray
     false_alarms: float
     required: frozenset[int] = frozenset()
+    extras: frozenset[int] = frozenset()
 
     def shares(self) -> np.ndarray:
         """A share for each head, which is 0 if the head is left out. The first always stays."""
@@ -58,21 +60,27 @@ class HeadSelection:
         counts = np.bincount(self.labels)[totals > 0]
         chance = np.where(counts < _FEWEST_ROWS, 1, 1 / counts)
         alone = np.eye(heads)[0]
-        before = recalls(alone)
 
-        def worth(shares: np.ndarray) -> float:
+        def worth(shares: np.ndarray, before: np.ndarray) -> float:
             detected, proved = recalls(shares) - before
             gains = proved + detected + (_LOSS_AVERSION - 1) * np.minimum(detected + chance, 0)
             assumed = self.merits @ np.cbrt(shares) - _COST_OF_A_HEAD * np.count_nonzero(shares[1:])
             return float(gains.sum() / max(len(gains), 1) + assumed)
 
-        def best_with(others: frozenset[int]) -> tuple[float, np.ndarray, frozenset[int]]:
+        def best_with(others: frozenset[int], before: np.ndarray) -> tuple[float, np.ndarray, frozenset[int]]:
             needs = self.needs * np.isin(np.arange(heads), list(others))
             choices = [first * alone + (1 - first) * needs / needs.sum() for first in _FIRST_SHARES if others]
-            values = list(map(worth, choices or [alone]))
+            values = [worth(shares, before) for shares in choices or [alone]]
             return max(values), (choices or [alone])[np.argmax(values)], others
 
-        path = [best_with(frozenset(range(1, heads)))]
-        while optional := (others := path[-1][2]) - self.required:
-            path.append(max((best_with(others - {head}) for head in optional), key=lambda step: step[0]))
-        return max(path, key=lambda step: step[0])[1]
+        def best_among(offered: frozenset[int], rival: np.ndarray) -> np.ndarray:
+            before = recalls(rival)
+            path = [best_with(offered, before)]
+            while optional := (others := path[-1][2]) - self.required:
+                steps = (best_with(others - {head}, before) for head in optional)
+                path.append(max(steps, key=lambda step: step[0]))
+            return max(path, key=lambda step: step[0])[1]
+
+        everyone = frozenset(range(1, heads))
+        plain = best_among(everyone - self.extras, alone)
+        return best_among(everyone, plain) if self.extras else plain

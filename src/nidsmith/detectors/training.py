@@ -223,10 +223,12 @@ class ModelBuilder:
             np.array([plan.need for plan in self.heads]),
             np.array([plan.merit for plan in self.heads]),
             self.settings.false_alarms,
-            frozenset(
-                index for index, plan in enumerate(self.heads) if plan.role in ("travelling", "episode")
-            ),
+            required=self._heads_of("travelling", "episode"),
+            extras=self._heads_of("guard", "novelty") - {0},
         ).shares()
+
+    def _heads_of(self, *roles: HeadRole) -> frozenset[int]:
+        return frozenset(index for index, plan in enumerate(self.heads) if plan.role in roles)
 
     def _class_margins(self, margins: np.ndarray, used: np.ndarray) -> tuple[float, ...]:
         attack_classes = range(1, len(self.examples.classes))

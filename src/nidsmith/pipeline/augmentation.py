@@ -57,10 +57,11 @@ def augment_rare_classes(builder: ModelBuilder, method: str = AUTO) -> tuple[Mod
         if not names:
             note = "With class weights alone, every rare class is already found."
             return builder, Augmentation(rare, notes=(note,))
-        candidates, baselines, notes = _candidates(method), selection.baselines(names), []
-        if method == AUTO and any(rare[name] in TINY_ROWS for name in names):
+        candidates, notes = _candidates(method), []
+        if method == AUTO and (tiny := [name for name in names if rare[name] in TINY_ROWS]):
             # So few rows cannot show a gain, though there mostly is one. They can show harm.
-            method, candidates = DEFAULT_METHOD, _candidates(DEFAULT_METHOD)[-1:]
+            method, names, candidates = DEFAULT_METHOD, tiny, _candidates(DEFAULT_METHOD)[-1:]
+        baselines = selection.baselines(names)
         tried: dict[Candidate, Trial] = {}
         for candidate in candidates:
             if method == AUTO and not _is_worth_trying(candidate, [*tried.values()]):

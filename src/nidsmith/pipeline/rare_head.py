@@ -28,7 +28,7 @@ def with_rare_head(builder: ModelBuilder) -> ModelBuilder:
         return builder
     caps = [TINY_ROWS.stop * (k in tiny) for k in range(1, len(real))]
     thinned = replace(builder, validation=builder.validation.thinned(_HARD_ROWS, _EASY_ROWS, caps))
-    plan = HeadPlan(RARE, "rare", partial(_fit, tiny), need=4.0, merit=0.05)
+    plan = HeadPlan(RARE, "rare", partial(_fit, tiny), need=10.0, merit=0.05)
     return replace(thinned.with_heads(plan), validation=builder.validation)
 
 

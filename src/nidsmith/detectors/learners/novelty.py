@@ -9,8 +9,9 @@ from nidsmith.model.trees.ensemble import TreeEnsemble
 from nidsmith.schema.causes import set_aside
 
 _MAX_ROWS = 30_000
-_MAX_COPIES = 8
+_MAX_COPIES, _ENOUGH_OUTLIERS = 8, 12_000
 _CHANGED_CELLS = 4
+_FEATURES_OF_A_TREE = 21
 
 
 def fit(examples: Examples, seed: int) -> TreeEnsemble:
@@ -28,7 +29,7 @@ def fit(examples: Examples, seed: int) -> TreeEnsemble:
     columns = np.array([place for name, place in index.items() if name not in unread] or [0])
     benign, features = benign[:, columns], [examples.schema.features[place] for place in columns]
     # With few rows, one copy of each would let the trees learn its accidents.
-    copies = min(_MAX_COPIES, _MAX_ROWS // len(benign))
+    copies = int(np.clip(_ENOUGH_OUTLIERS // len(benign), 1, _MAX_COPIES))
     outliers = np.repeat(benign, copies, axis=0)
     chance = min(0.5, _CHANGED_CELLS / benign.shape[1])
     for feature, column in zip(features, outliers.T, strict=True):
@@ -36,8 +37,9 @@ def fit(examples: Examples, seed: int) -> TreeEnsemble:
         column[changed] = random.choice(_other_values(column, feature.kind == "category"), changed.sum())
     targets = np.repeat([0, 1], [len(benign), len(outliers)])
     rows, weights = np.concatenate([benign, outliers]), np.where(targets, 1 / copies, 1.0)
+    share = min(0.5, _FEATURES_OF_A_TREE / len(columns))
     return boost_trees(
-        rows, targets, weights, seed, 100, learning_rate=0.4, feature_fraction=0.5, lambda_l2=20
+        rows, targets, weights, seed, 100, learning_rate=0.4, feature_fraction=share, lambda_l2=20
     ).reading(columns)
 
 

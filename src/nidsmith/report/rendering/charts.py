@@ -8,6 +8,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import NullLocator
 
 from nidsmith.report.document import Bars, Chart, HeatMap, Lines
 from nidsmith.report.wording import printable
@@ -59,6 +60,9 @@ def _lines(axes: Axes, chart: Lines) -> list:
     ]
     if chart.log_x and any(value > 0 for x, _ in chart.series.values() for value in x):
         axes.set_xscale("log")
+        # Powers of ten would be typeset as formulas, which takes longer than the rest of the chart.
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_locator(NullLocator())
     if all(not (value < 0 or value > 1) for _, y in chart.series.values() for value in y):
         axes.set_ylim(-0.03, 1.03)
     axes.set(xlabel=_label(chart.x_label, 70), ylabel=_label(chart.y_label, 50))
