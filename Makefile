@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/nidsmith demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -28,3 +28,20 @@ def nidsmith_command(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """Few trees and few episodes, for tests of how the parts fit together, not of how much they detect."""
+    import lightgbm
+
+    from nidsmith.synthesis.episodes.kinds import known_kinds
+
+    train = lightgbm.train
+
+    def train_briefly(settings, data, rounds):
+        return train({**settings, "learning_rate": 0.5}, data, min(rounds, 15))
+
+    monkeypatch.setattr(lightgbm, "train", train_briefly)
+    for kind in known_kinds():
+        monkeypatch.setitem(vars(kind), "episodes", max(kind.episodes // 8, 2))

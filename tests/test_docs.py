@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from nidsmith.commands.demo import write_sample
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Lines that need no shell run in this process, which has the libraries loaded.
+PLAIN_COMMAND = re.compile(r"^(nidsmith [^|<>&$*\\\n]*)$", re.MULTILINE)
 # The service guide needs logs of its own, and runs in monitor/test_guide.py.
 WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text()) and page.stem != "service"]
 
@@ -27,7 +30,7 @@ def sample(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda p: p.stem)
-def test_examples_run(page, sample, tmp_path, monkeypatch):
+def test_examples_run(page, sample, tmp_path, monkeypatch, nidsmith_command, hurried):
     if "import onnxruntime" in page.read_text():
         pytest.importorskip("onnxruntime", reason="ONNX Runtime has no build for this Python")
     shutil.copytree(sample, tmp_path, dirs_exist_ok=True)
@@ -37,9 +40,16 @@ def test_examples_run(page, sample, tmp_path, monkeypatch):
     for language, code in EXAMPLE.findall(page.read_text()):
         if language == "python":
             exec(code, names)
-        else:
-            done = subprocess.run(["bash", "-euo", "pipefail", "-c", code], capture_output=True, text=True)
-            assert done.returncode == 0, f"{code}\n{done.stderr}"
+            continue
+        for part in filter(str.strip, PLAIN_COMMAND.split(code)):
+            if PLAIN_COMMAND.fullmatch(part):
+                status, _, errors = nidsmith_command(*shlex.split(part, comments=True)[1:])
+            else:
+                done = subprocess.run(
+                    ["bash", "-euo", "pipefail", "-c", part], capture_output=True, text=True
+                )
+                status, errors = done.returncode, done.stderr
+            assert status == 0, f"{part}\n{errors}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

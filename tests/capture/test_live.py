@@ -132,7 +132,7 @@ def test_several_logs_are_followed_together(zeek_model, log, tmp_path):
 
 def test_a_suricata_log_is_followed_past_other_events(real_data, tmp_path):
     source, path = real_data / "dialects" / "suricata_eve.json.gz", tmp_path / "eve.json"
-    model = nidsmith.train(source, benign="Benign").model
+    model = nidsmith.train(source, benign="Benign", context=False).model
     events = pl.read_lines(source).to_series().to_list()
     flows = [line for line in events if json.loads(line)["event_type"] == "flow"]
     path.write_text(next(line for line in events if line not in flows) + "\n")

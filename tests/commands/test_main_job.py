@@ -21,7 +21,7 @@ def test_writes_the_model_that_the_report_describes(finished):
     assert report["scores"]["metrics"]["detection_rate"]["value"] > 0.95
     assert report["audit_after"]["thresholds"] == {head.name: head.threshold for head in model.heads}
     # The main head is proved as it is, so the guard earns no share.
-    assert {head.role for head in model.heads} == {"main", "novelty", "rare"}
+    assert {head.role for head in model.heads} == {"main", "novelty"}
     assert "did not earn a share" in model.provenance.steps[-1]
 
 

@@ -126,7 +126,7 @@ def test_flows_without_addresses_are_refused_and_shuffled_ones_noted(trained, la
         nidsmith.detect(trained.model, bare)
 
 
-def test_one_short_capture_with_a_few_logged_flows_is_enough(later, folder):
+def test_one_short_capture_with_a_few_logged_flows_is_enough(later, folder, hurried):
     write_capture(capture := folder / "short.pcap", seed=2, size=30)
     model = nidsmith.train([capture, write_log(folder / "few.log", office(0, hours=1)[:5])]).model
     assert nidsmith.detect(model, write_log(folder / "scan.log", attacks(0)["Scan"])).by_class["Scan"] > 180

@@ -100,7 +100,7 @@ def test_a_shifted_row_rests_with_its_source(lab):
         assert np.isin(made.rows[:, 1], seen).all()
 
 
-def test_run_adds_episode_heads_for_a_log_with_addresses(sample, lab, tmp_path, nidsmith_command):
+def test_run_adds_episode_heads_for_a_log_with_addresses(sample, lab, tmp_path, nidsmith_command, hurried):
     other = write_sample(tmp_path, seed=2, size=1200)
     options = (
         "--network",

@@ -89,7 +89,7 @@ def attack_detector(data: KddData, settings: EvasionSettings, kind: str, seed: i
                     np.bincount(labels, minlength=len(CLASSES)),
                 )
                 spreads = map(Spread.of, (rates[how], increase, counts[0] / len(labels)))
-                found[key[1:]] = Evasion(*key, counts.tolist(), *spreads)
+                found[key[1:]] = Evasion(*key, [*counts.tolist()], *spreads)
         return found
 
     first = generators_against(detector, seed)
