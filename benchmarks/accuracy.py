@@ -62,7 +62,7 @@ def classes():
         {"detector": forest, "class_weights": False},
     ]
     for grid in grids:
-        runs = nidsmith.compare(flows, config=grid, false_alarms=[0.001, 0.002], seed=range(5)).table
+        runs = nidsmith.compare(flows, config=grid, false_alarms=0.001, seed=range(3)).table
         for key, seeds in runs.group_by("detector", "benign_share", "false_alarms", maintain_order=True):
             show(
                 key,

@@ -1,4 +1,4 @@
-"""What hardening gives: python -m benchmarks.hardening [nsl-kdd] [corrected] [probes] [cic]"""
+"""What hardening gives: python -m benchmarks.hardening [strict] [corrected] [probes]"""
 
 import gzip
 import sys
@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 import nidsmith
-from benchmarks.harness import CIC_SUBSET, DATA, scratch
+from benchmarks.harness import DATA, scratch
 from nidsmith.schema.threat import Allowance, ThreatModel
 from nidsmith.table.splits import split_flows
 
@@ -48,17 +48,9 @@ def over_seeds(title, data, more=lambda model, seed: {}, **options):
     print_figures(title, figures)
 
 
-def nsl_kdd():
+def strict():
     train, test = (DATA / "nsl-kdd" / name for name in ("KDDTrain+.txt", "KDDTest+.txt"))
-    for threat in ("nsl-kdd", "nsl-kdd-strict"):
-        over_seeds(
-            f"KDDTest+, budget 0.01, {threat}", train, test=test, false_alarms=0.01, threat_model=threat
-        )
-
-
-def cic():
-    for budget in (0.001, 0.002):
-        over_seeds(f"CIC-IDS2017 subset, budget {budget}", CIC_SUBSET, false_alarms=budget)
+    over_seeds("KDDTest+, budget 0.01", train, test=test, false_alarms=0.01, threat_model="nsl-kdd-strict")
 
 
 def corrected():
@@ -115,6 +107,6 @@ def probes():
 
 
 if __name__ == "__main__":
-    studies = {"nsl-kdd": nsl_kdd, "corrected": corrected, "probes": probes, "cic": cic}
+    studies = {"strict": strict, "corrected": corrected, "probes": probes}
     for study in sys.argv[1:] or studies:
         studies[study]()

@@ -10,8 +10,8 @@ from benchmarks.harness import CIC_SUBSET, scratch
 from nidsmith.evaluation.paired import over_seeds
 
 GRID = {
-    "keep_rows": [*({"Botnet": size} for size in (10, 20, 50, 200)), None],
-    "augment": ["none", "smote", "trees", "auto"],
+    "keep_rows": [{"Botnet": size} for size in (20, 200)],
+    "augment": ["none", "smote", "trees"],
     # As `train --augment` does: validation rows choose the classes and the amount.
     "amount": "auto",
     "seed": range(5),
