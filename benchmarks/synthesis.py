@@ -1,7 +1,7 @@
 """Synthetic rows beside ctgan and SMOTE.
 
 As a speed benchmark: fitting, with nothing compiled beforehand, and sampling, on one seed.
-For quality, and the same times over five seeds: python -m benchmarks.synthesis
+For quality over three seeds, or one for the ctgan package: python -m benchmarks.synthesis
 """
 
 import json
@@ -30,7 +30,7 @@ from nidsmith.synthesis.registry import DEFAULT_METHOD, METHODS, synthesizer
 from nidsmith.table.relations import with_relations
 from nidsmith.table.splits import split_flows
 
-SEEDS = range(5)
+SEEDS = range(3)
 ROWS = 2000
 SAMPLED = (1000, 100_000)
 NSL_KDD = DATA / "nsl-kdd" / "KDDTrain+.txt"
@@ -75,7 +75,7 @@ def timings(methods, seed, peer):
 
 
 def run():
-    yield from timings((DEFAULT_METHOD, "wgan-gp", "ctgan"), 0, with_ctgan(sides("Botnet", 0)[0], 0)[0])
+    yield from timings((DEFAULT_METHOD, "wgan-gp"), 0, with_ctgan(sides("Botnet", 0)[0], 0)[0])
 
 
 def rivals(train, seed):
@@ -90,19 +90,15 @@ def rivals(train, seed):
 
 
 def main():
-    figures, ratios = defaultdict(list), defaultdict(list)
+    figures = defaultdict(list)
     for name in CLASSES:
         for seed in SEEDS:
             train, test = sides(name, seed)
             methods = METHODS if name == "Botnet" else (DEFAULT_METHOD, "wgan-gp")
             made = {m: synthesizer(m).fit(train, seed).sample(ROWS, seed).to_array() for m in methods}
             made |= rivals(train, seed)
-            if name == "Botnet":
-                seconds, made["ctgan (the package)"] = with_ctgan(train, seed)
-                for row in timings([DEFAULT_METHOD], seed, seconds):
-                    ratios[row.feature, row.size.replace(f"{len(train):,} ", "Botnet ")].append(
-                        (row.ours.seconds, row.peer.seconds)
-                    )
+            if name == "Botnet" and seed == 0:
+                made["ctgan (the package)"] = with_ctgan(train, seed)[1]
             for method, rows in made.items():
                 found = measure_quality(train.schema, rows, train.to_array(), test.to_array(), seed)
                 figures[name, method].append((found.valid, found.auc, found.copies, found.distance_ratio))
@@ -110,9 +106,6 @@ def main():
     for (name, method), seeds in figures.items():
         valid, auc, copies, distance = np.mean(seeds, axis=0)
         print(f"| {name} | {method} | {valid:.1%} | {auc:.2f} | {copies:.1%} | {distance:.2f} |")
-    for job, seeds in ratios.items():
-        ours, theirs = np.mean(seeds, axis=0)
-        print(*job, f"{ours:.4f} s against {theirs:.3f} s: {theirs / ours:.1f}x")
 
 
 def fit_once(method, seed):

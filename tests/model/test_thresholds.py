@@ -1,9 +1,11 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tables import toy_flows
+from tables import toy_flows, toy_table
 
+import nidsmith
 from nidsmith.detectors import training
 from nidsmith.detectors.learners import boost
 from nidsmith.detectors.training import NOVELTY, HeadPlan, ModelBuilder, fit_model
@@ -86,3 +88,15 @@ def test_the_novelty_head_calls_an_unseen_attack_unknown():
     assert plain.per_class["unseen"].detected.value < 0.2
     assert both.confusion[both.names.index("unseen")][both.names.index("Unknown")] > 150
     assert both.false_alarm_rate.value < 0.03
+
+
+def test_a_model_that_the_budget_leaves_blind_says_so():
+    table = toy_table(sizes={"benign": 300, "flood": 100})
+    mislabelled = toy_table(1, {"benign": 0, "flood": 30}).with_columns(label=pl.lit("benign"))
+    for data, is_blind in (
+        (table, False),
+        (pl.concat([table, mislabelled]).select("packets", "label"), True),
+    ):
+        clipped = data.with_columns(pl.col("packets").clip(upper_bound=30))
+        notes = nidsmith.train(clipped, false_alarms=0.01).notes
+        assert any("found no attack" in note for note in notes) == is_blind

@@ -17,6 +17,7 @@ def command(
     seed: options.Seed = 0,
     class_weights: options.ClassWeights = True,
     without_features: options.WithoutFeatures = None,
+    without_heads: options.WithoutHeads = None,
     context: options.WithContext = True,
     ignore: options.Ignore = None,
     **reading: Any,

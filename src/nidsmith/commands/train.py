@@ -101,6 +101,7 @@ def train(
     seed: int = 0,
     class_weights: bool = True,
     without_features: Sequence[str] | None = None,
+    without_heads: Sequence[str] | None = None,
     context: bool = True,
     ignore: PathLike | Mapping[str, Any] | None = None,
     **reading: Unpack[ReadKeywords],
@@ -113,8 +114,8 @@ def train(
     `network` is your own unlabelled traffic, to which the attacks of `data` are fitted by `shift`.
     What the rules of `ignore` silence does not alert again.
 
-    All rows are used, unless `split` holds a fifth out to be
-    scored. With `benign_share`, classes get stricter thresholds where that raises their F1 at that share.
+    All rows are used, unless `split` holds a fifth out to be scored. With `benign_share`, classes get
+    stricter thresholds where that raises their F1 at that share.
     `augment` names a method of synthetic rows for rare classes, or is "auto" to choose one. With `amount`,
     each rare class gets that many for each real row, whether or not they help.
 
@@ -123,7 +124,14 @@ def train(
     object with `fit` and `sample`. Of your own classifiers, only tree ensembles can be saved.
     """
     settings = TrainingSettings(
-        detector, false_alarms, seed, benign_share, class_weights, shift, as_names(without_features)
+        detector,
+        false_alarms,
+        seed,
+        benign_share,
+        class_weights,
+        shift,
+        without_features=as_names(without_features),
+        without_heads=as_names(without_heads),
     )
     augmenter(augment, amount)
     if out is not None:

@@ -163,6 +163,8 @@ class ModelBuilder:
         step = (
             f"Left out the heads that did not earn a share of the false alarms on held-out rows: {left_out}."
         )
+        attacks = scores[shares > 0][:, measured & (labels > 0)]
+        found = attacks > np.array([head.threshold for head in heads])[:, None]
         keys = row_keys(self.examples.rows)
         own = self.flows if self.threshold_rows is None else self.flows.take(self.threshold_rows)
         provenance = Provenance(
@@ -174,6 +176,7 @@ class ModelBuilder:
             (*self.steps, step) if left_out else self.steps,
             library_versions(),
             float(occurs_once(keys[labels == 0]).mean()),
+            is_blind=bool(found.size and not found.any()),
             home=home_keys(learn_home(own)),
         )
         staged = (

@@ -47,6 +47,7 @@ def recalibrate(model: Model, benign_rows: np.ndarray, false_alarms: float) -> M
         model.provenance,
         settings=replace(model.provenance.settings, false_alarms=false_alarms),
         calibration=calibration,
+        is_blind=False,
         steps=(*model.provenance.steps, f"Thresholds reset on {len(benign_rows):,} new benign rows."),
     )
     return replace(model, heads=heads, provenance=provenance)

@@ -52,6 +52,8 @@ class Provenance(Record):
     network_rows: int = 0
     # Keys of the public addresses and blocks that the training flows showed to be inside.
     home: tuple[int, ...] = ()
+    # At the thresholds that training set, no held-out attack row raised an alert.
+    is_blind: bool = False
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -64,7 +66,12 @@ class Provenance(Record):
         kind, count = self.settings.detector, sum(self.rows.values())
         limit = self.settings.detector_settings.get("max_rows", MAX_ROWS.get(kind, count))
         sampled = f"The {kind} was fitted on a weighted sample of {limit:,} of the {count:,} training rows."
+        blind = (
+            "This model found no attack in cross-validation: more benign rows than the budget allows score "
+            "as high as any attack. Raise --false-alarms, check their labels, or try another --detector."
+        )
         return (
+            *([blind] if self.is_blind else []),
             *self.calibration.notes,
             *([sampled] if kind in MAX_ROWS and count > limit and len(self.rows) > 1 else []),
             *([few] if tiny else []),
