@@ -1,4 +1,4 @@
-"""Each command on flow files, and the same job as a Python call, at a small, the usual and a large size."""
+"""Each command on flow files, and the same job as a Python call, at a small and at the usual size."""
 
 import sys
 from dataclasses import replace
@@ -9,7 +9,7 @@ import nidsmith
 from benchmarks.harness import Comparison, command, peer_script, scratch, tiled_cic, timed_call, timed_process
 
 USUAL = 94_290
-SIZES = (USUAL // 10, USUAL, USUAL * 10)
+SIZES = (USUAL // 10, USUAL)
 LONG_SECONDS = 30
 PEER = "pandas + scikit-learn"
 WITH_PEER = ("inspect", "train", "evaluate", "calibrate")
@@ -75,7 +75,8 @@ def run():
     data = tiled_cic(100)
     ours = timed_job("detect", *jobs(model, data)["detect"])
     yield Comparison("`detect`", "100 rows", ours, *peer_of("detect", data))
-    for name in jobs(model, data):
+    # The main job has a benchmark of its own.
+    for name in list(jobs(model, data))[:-1]:
         for rows in SIZES:
             arguments, options = jobs(model, tiled_cic(rows))[name]
             ours = timed_job(name, arguments, options)

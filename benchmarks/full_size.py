@@ -1,4 +1,4 @@
-"""The main commands at the size of the whole CIC-IDS2017, and at ten times that. Needs 12 GB of disk."""
+"""The main commands at the size of the whole CIC-IDS2017."""
 
 from benchmarks.commands import jobs, peer_of, timed_job, trained_model
 from benchmarks.harness import Comparison, tiled_cic
@@ -7,13 +7,11 @@ FULL = 2_830_743
 
 
 def run():
-    model = trained_model()
-    for name, rows, with_peer in (
-        ("detect", FULL, True),
-        ("detect", 10 * FULL, False),
-        ("train", FULL, True),
-        ("run", FULL, False),
-    ):
-        ours = timed_job(name, *jobs(model, tiled_cic(rows))[name])
-        peer = peer_of(name, tiled_cic(rows)) if with_peer else ()
-        yield Comparison(f"`{name}`", f"{rows:,} rows", ours, *peer)
+    data, size = tiled_cic(FULL), f"{FULL:,} rows"
+    options = jobs(trained_model(), data)
+    # The better of two runs for each side, since only the first may have to fetch the file from the disk.
+    ours = min((timed_job("detect", *options["detect"]) for _ in range(2)), key=lambda timing: timing.seconds)
+    peer = min((peer_of("detect", data) for _ in range(2)), key=lambda named: named[1].seconds)
+    yield Comparison("`detect`", size, ours, *peer)
+    for name in ("train", "run"):
+        yield Comparison(f"`{name}`", size, timed_job(name, *options[name]))
