@@ -1,14 +1,19 @@
+import re
 import subprocess
 import sys
 
 import lightgbm
 import numpy as np
 import pytest
+from llvmlite.binding import get_host_cpu_features
+from numba import njit
 from sklearn.ensemble import RandomForestClassifier
 from tables import toy_flows, toy_table
 
 import nidsmith
 from nidsmith.model.trees.importing import from_lightgbm, from_scikit_learn
+from nidsmith.model.trees.kernels import _sweep_tree
+from nidsmith.model.trees.sweep import plan_sweep
 
 
 def training_rows():
@@ -105,3 +110,13 @@ def test_judging_only_the_alerts_changes_none_of_them():
     whole, quick = model.judge(rows), model.judge(rows, alerts_only=True)
     assert np.array_equal(whole.labels, quick.labels) and np.isinf(quick.margin).any()
     assert np.array_equal(whole.margin[whole.alert], quick.margin[quick.alert])
+
+
+@pytest.mark.skipif(not get_host_cpu_features().get("avx2"), reason="the processor has no AVX2")
+def test_the_sweep_compiles_to_vector_instructions():
+    """It is a twentieth as fast without them, and a new Python or numba can take them away."""
+    nodes = np.array([1, 1, 2], np.int32)
+    sweep = plan_sweep(np.array([0, 3]), nodes * 0, np.zeros(3, np.float32), np.zeros(3, bool), nodes)
+    compiled = njit(lambda sweep, ranks, at: _sweep_tree(sweep, 0, ranks, at, len(at)))
+    compiled(sweep, np.zeros((1, 64), np.int8), np.zeros(64, np.uint8))
+    assert re.search(r"vpcmp\w*b\s.*%[yz]mm", "".join(compiled.inspect_asm().values()))

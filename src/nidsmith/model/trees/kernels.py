@@ -123,7 +123,8 @@ def _test(sweep: Sweep, index: int) -> tuple[int, int, int, int]:
 def _moved(at: np.uint8, ranks: np.ndarray, row: int, test: tuple[int, int, int, int]) -> np.uint8:
     ranking, rank, here, child = test
     step = np.uint8(child + np.uint8(ranks[ranking, row] > rank))
-    return step if at == here else at
+    # With a branch here, the loop over rows may not be turned into vector instructions.
+    return np.uint8(at ^ ((at ^ step) & -np.int8(at == here)))
 
 
 @_step
