@@ -24,7 +24,7 @@ from nidsmith.io.text.sniff import sniff_delimited
 
 HEAD_BYTES = 1 << 20
 # Larger blocks are no faster: their memory comes fresh from the system each time.
-BLOCK_BYTES = 6 << 20
+BLOCK_BYTES = 16 << 20
 # Two keep ahead of anything that uses the rows.
 _MOST_WORKERS = 2
 Parser = Delimited | JsonLines

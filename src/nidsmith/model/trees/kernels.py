@@ -169,6 +169,10 @@ def _add(value: np.ndarray, root: np.int32, at: np.ndarray, size: int, output: i
     if sums.shape[1] == 1:
         for row in range(size):
             sums[row, 0] += leaves[at[row], 0]
+    elif value.shape[1] == 1:
+        own = np.uint32(output)
+        for row in range(size):
+            sums[row, own] += leaves[at[row], 0]
     else:
         for row in range(size):
             for column in range(value.shape[1]):
