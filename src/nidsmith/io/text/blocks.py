@@ -23,8 +23,8 @@ from nidsmith.io.text.json_lines import ARRAY_START, ArrayFlattener, JsonLines, 
 from nidsmith.io.text.sniff import sniff_delimited
 
 HEAD_BYTES = 1 << 20
-# Larger blocks are no faster: their memory comes fresh from the system each time.
-BLOCK_BYTES = 16 << 20
+# A block's rows take far more memory than its text. Larger blocks are no faster.
+BLOCK_BYTES, _BLOCK_ROWS = 16 << 20, 60_000
 # Two keep ahead of anything that uses the rows.
 _MOST_WORKERS = 2
 Parser = Delimited | JsonLines
@@ -73,10 +73,9 @@ class TextTable:
     def _blocks(self) -> Iterator[tuple[bytes, int]]:
         """Each block with the number of its first line."""
         line, held = self.first_line, self.body
+        size = min(BLOCK_BYTES, _BLOCK_ROWS * (len(held) // (count_lines(held) + 1) + 1))
         while True:
-            more = (
-                (self._rest.read(BLOCK_BYTES), self._rest.readline(MAX_LINE_BYTES + 1)) if self._rest else ()
-            )
+            more = (self._rest.read(size), self._rest.readline(MAX_LINE_BYTES + 1)) if self._rest else ()
             block, held = b"".join([held, *more]), b""
             if any(more):
                 block, held = _at_closed_quote(block, self.parser.quote)
