@@ -15,14 +15,14 @@ from benchmarks.harness import NIDSMITH, Comparison, Timing
 from nidsmith.capture.simulator.pcap_writer import write_header, write_packets
 from nidsmith.capture.simulator.simulate import simulate
 
-RATE = 100_000
+RATES = (10_000, 100_000)
 SECONDS = 10
 START_UP_SECONDS = 5
 
 
-def paced_traffic():
+def paced_traffic(rate):
     """The simulated traffic, its clock scaled slightly to give exactly the rate."""
-    packets = simulate(seed=2, size=RATE * SECONDS // 17, seconds=SECONDS)[: RATE * SECONDS]
+    packets = simulate(seed=2, size=rate * SECONDS // 17, seconds=SECONDS)[: rate * SECONDS]
     elapsed = packets["time"] - packets["time"][0]
     packets["time"] = packets["time"][0] + elapsed * (SECONDS * 1e6 / elapsed[-1])
     return packets
@@ -61,15 +61,15 @@ def replay(model, header, slices):
     )
 
 
-def run():
-    packets = paced_traffic()
+def measured(model, rate):
+    packets = paced_traffic(rate)
     first = packets["time"][0]
     cuts = np.searchsorted(packets["time"], first + np.arange(1, SECONDS * 1000) * 1000)
     header, slices = (
         as_bytes(write_header),
         [as_bytes(write_packets, part) for part in np.split(packets, cuts)],
     )
-    alerts = replay(sample_model(), header, slices)
+    alerts = replay(model, header, slices)
     flows = nidsmith.flows(io.BytesIO(b"".join([header, *slices]))).table
     # Counted from when the packet was due, so that time spent blocked on a full pipe counts too.
     ended = (pl.col("Timestamp").dt.epoch("us") + pl.col("Flow Duration") - first) / 1e6
@@ -79,6 +79,11 @@ def run():
     joined = alerts.join(closed.unique("Flow ID", keep="none"), on="Flow ID")
     delays = (joined["heard"] - joined["ended"]).to_numpy()
     note = f"99th percentile of {len(delays):,} alerts; median {np.median(delays) * 1000:.0f} ms"
-    yield Comparison(
-        "Last packet to alert", f"{RATE:,} packets/s", Timing(np.quantile(delays, 0.99)), note=note
+    return Comparison(
+        "Last packet to alert", f"{rate:,} packets/s", Timing(np.quantile(delays, 0.99)), note=note
     )
+
+
+def run():
+    model = sample_model()
+    return [measured(model, rate) for rate in RATES]

@@ -1,4 +1,7 @@
-"""`run` and `demo` beside the first release, which is taken from the git history with its own libraries."""
+"""`run` and `demo` beside the first release, which is taken from the git history with its own libraries.
+
+That release was made for Python 3.11, and scores trees slowly on 3.14. Set PYTHON to a 3.11 for a fair ratio.
+"""
 
 import subprocess
 
