@@ -100,3 +100,12 @@ def test_a_model_that_the_budget_leaves_blind_says_so():
         clipped = data.with_columns(pl.col("packets").clip(upper_bound=30))
         notes = nidsmith.train(clipped, false_alarms=0.01).notes
         assert any("found no attack" in note for note in notes) == is_blind
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kinds", [1, 5])
+def test_benign_rows_that_all_repeat_stay_quiet(seed, kinds):
+    common = toy_table(seed, {"benign": kinds})
+    table = pl.concat([*[common] * (240 // kinds), toy_table(seed, {"benign": 0, "flood": 80})])
+    metrics = nidsmith.evaluate(nidsmith.train(table, seed=seed).model, table).scores.metrics
+    assert (metrics.false_alarms, metrics.detection_rate.value) == (0, 1)

@@ -34,6 +34,7 @@ FOLDS = 4
 # From this many rows on, one fold sets the thresholds if it can be expected to hold this many false alarms.
 _MANY_ROWS, _AMPLE_ALARMS = 200_000, 50
 _JUDGED_ROWS_PER_CLASS = 2000
+_COMMON_ROWS = 5
 
 # For scorers and attack rows: the least log-odds that each gives to any allowed change of each row.
 LeastScores = Callable[[Sequence[Scorer], Examples], np.ndarray]
@@ -141,7 +142,8 @@ class ModelBuilder:
         measured, labels = self.validation.measured, self.examples.labels
         ordinary = (labels == 0) & (True if self.threshold_rows is None else self.threshold_rows)
         benign = measured & ordinary
-        scores = np.array([attack_log_odds(fit.held_out) for fit in self.heads.values()])
+        keys = row_keys(self.examples.rows)
+        scores = self._held_out_scores(keys, benign)
         if self.shifted_benign:
             fits = [(plan.role, fit) for plan, fit in self.heads.items()]
             floors = self.shifted_benign.floors(fits, self.settings.false_alarms)
@@ -165,7 +167,6 @@ class ModelBuilder:
         )
         attacks = scores[shares > 0][:, measured & (labels > 0)]
         found = attacks > np.array([head.threshold for head in heads])[:, None]
-        keys = row_keys(self.examples.rows)
         own = self.flows if self.threshold_rows is None else self.flows.take(self.threshold_rows)
         provenance = Provenance(
             self.settings,
@@ -203,6 +204,21 @@ class ModelBuilder:
         """
         held_out = {plan.name: attack_log_odds(fit.held_out) for plan, fit in self.heads.items()}
         return np.any([held_out[head.name] > head.threshold for head in model.heads], axis=0)
+
+    def _held_out_scores(self, keys: np.ndarray, benign: np.ndarray) -> np.ndarray:
+        """Heads by rows. A benign row that alone could break the budget counts as the saved head scores it.
+
+        That head and its copies differ a little, which for so common a row decides between none and all.
+        """
+        scores = np.array([attack_log_odds(fit.held_out) for fit in self.heads.values()])
+        rows = np.flatnonzero(benign)
+        _, kind, counts = np.unique(keys[rows], return_inverse=True, return_counts=True)
+        common = rows[counts[kind] > max(self.settings.false_alarms * len(rows), _COMMON_ROWS)]
+        if len(common):
+            repeated = self.examples.take(common).rows
+            saved = [attack_log_odds(fit.scorer.predict(repeated)) for fit in self.heads.values()]
+            scores[:, common] = np.maximum(scores[:, common], saved)
+        return scores
 
     def _shares(self, scores: np.ndarray, benign: np.ndarray, least_scores: LeastScores | None) -> np.ndarray:
         if len(self.heads) == 1 or all(plan.role == "episode" for plan in self.heads):
