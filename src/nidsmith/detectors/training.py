@@ -34,7 +34,7 @@ FOLDS = 4
 # From this many rows on, one fold sets the thresholds if it can be expected to hold this many false alarms.
 _MANY_ROWS, _AMPLE_ALARMS = 200_000, 50
 _JUDGED_ROWS_PER_CLASS = 2000
-_COMMON_ROWS = 5
+_COMMON_ROWS, _TELLING_ROWS = 5, 10
 
 # For scorers and attack rows: the least log-odds that each gives to any allowed change of each row.
 LeastScores = Callable[[Sequence[Scorer], Examples], np.ndarray]
@@ -177,7 +177,7 @@ class ModelBuilder:
             (*self.steps, step) if left_out else self.steps,
             library_versions(),
             float(occurs_once(keys[labels == 0]).mean()),
-            is_blind=bool(found.size and not found.any()),
+            is_blind=found.shape[1] >= _TELLING_ROWS and not found.any(),
             home=home_keys(learn_home(own)),
         )
         staged = (
