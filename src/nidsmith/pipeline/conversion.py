@@ -163,9 +163,9 @@ def _tree_heads(
         # Of two equal classes, the first wins.
         return Head(name, "main", found.mixed(matrix), _TIE * np.sign(attack - benign), 1 / len(attacks))
 
-    return tuple(map(head, classes[1:], attacks, strict=True)), found.mixed(unit[:, attacks]) if len(
-        attacks
-    ) > 1 else None
+    heads = tuple(map(head, classes[1:], attacks, strict=True))
+    namer = found.mixed(unit[:, attacks]) if len(attacks) > 1 else None
+    return heads, namer
 
 
 def _shares(target: ForeignTarget, attacks: list[int], rows: np.ndarray) -> np.ndarray:
